@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.20)
+project(f2core LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+add_subdirectory(f2core/cpu/native)
+
+# The script tracks its own inputs, the choice of compiler among them, so it runs on every build.
+set(kernel_folder ${CMAKE_BINARY_DIR}/kernels)
+add_custom_target(kernels ALL
+  COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/ci/build_kernels.py ${kernel_folder}
+  VERBATIM)
+install(DIRECTORY ${kernel_folder} DESTINATION f2core/gpu PATTERN "*.inputs" EXCLUDE)

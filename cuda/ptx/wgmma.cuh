@@ -1,0 +1,86 @@
+// Warpgroup matrix instructions (sm_90a).
+#pragma once
+
+#include <cstdint>
+
+namespace f2core::ptx {
+
+constexpr int kWarpgroupThreads = 128;
+constexpr int kSwizzleBytes = 128;
+constexpr int kSwizzleAlignment = 8 * kSwizzleBytes;  // the pattern repeats every eight rows
+
+// Describes a K-major tile with 128-byte swizzled rows.
+__device__ inline uint64_t tile_descriptor(uint32_t address) {
+  constexpr uint64_t kLeadingOffset = uint64_t{1} << 16;  // ignored when swizzled
+  constexpr uint64_t kEightRowStride = uint64_t{kSwizzleAlignment / 16} << 32;
+  constexpr uint64_t kSwizzle128 = uint64_t{1} << 62;
+  return (address & 0x3ffff) >> 4 | kLeadingOffset | kEightRowStride | kSwizzle128;
+}
+
+__device__ inline uint64_t advance_descriptor(uint64_t descriptor, int bytes) {
+  return descriptor + bytes / 16;
+}
+
+__device__ inline void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+
+__device__ inline void wgmma_commit() {
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+template <int kGroupsLeftRunning>
+__device__ inline void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kGroupsLeftRunning) : "memory");
+}
+
+// Stops the compiler from moving reads of the accumulators above a wait.
+template <int kCount>
+__device__ inline void hold_in_place(uint32_t (&accumulators)[kCount]) {
+#pragma unroll
+  for (uint32_t& value : accumulators) asm volatile("" : "+r"(value)::"memory");
+}
+
+template <int kRegisters>
+__device__ inline void shrink_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
+
+template <int kRegisters>
+__device__ inline void grow_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
+}
+
+// Inline assembly has no arrays, so the 128 operands are spelled by the preprocessor.
+// clang-format off
+#define F2CORE_BIND_4(i) "+r"(d[i]), "+r"(d[i + 1]), "+r"(d[i + 2]), "+r"(d[i + 3])
+#define F2CORE_BIND_16(i) \
+  F2CORE_BIND_4(i), F2CORE_BIND_4(i + 4), F2CORE_BIND_4(i + 8), F2CORE_BIND_4(i + 12)
+#define F2CORE_BIND_64(i) \
+  F2CORE_BIND_16(i), F2CORE_BIND_16(i + 16), F2CORE_BIND_16(i + 32), F2CORE_BIND_16(i + 48)
+#define F2CORE_NAME_10(t) \
+  "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9,"
+#define F2CORE_NAME_128                                                                        \
+  F2CORE_NAME_10() F2CORE_NAME_10(1) F2CORE_NAME_10(2) F2CORE_NAME_10(3) F2CORE_NAME_10(4)     \
+  F2CORE_NAME_10(5) F2CORE_NAME_10(6) F2CORE_NAME_10(7) F2CORE_NAME_10(8) F2CORE_NAME_10(9)    \
+  F2CORE_NAME_10(10) F2CORE_NAME_10(11) "%120,%121,%122,%123,%124,%125,%126,%127"
+// clang-format on
+
+// 64 x 256 counts of common one bits, over 256 bits of depth. Lane 4g + q of warp w holds, in
+// d[4j + 2h + e], row 16w + 8h + g and column 8j + 2q + e. Counts wrap, which keeps their parity.
+struct WgmmaBits {
+  static constexpr int kRows = 64, kCols = 256, kDepthBytes = 32, kAccumulators = 128;
+
+  __device__ static void issue(uint32_t (&d)[kAccumulators], uint64_t a, uint64_t b, bool add) {
+    asm volatile(
+        "{\n"
+        ".reg .pred add;\n"
+        "setp.ne.b32 add, %130, 0;\n"
+        "wgmma.mma_async.sync.aligned.m64n256k256.s32.b1.b1.and.popc"
+        " {" F2CORE_NAME_128
+        "}, %128, %129, add;\n"
+        "}"
+        : F2CORE_BIND_64(0), F2CORE_BIND_64(64)
+        : "l"(a), "l"(b), "r"(int(add)));
+  }
+};
+
+}  // namespace f2core::ptx
