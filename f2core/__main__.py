@@ -1,0 +1,5 @@
+import sys
+
+from f2core.cli import main
+
+sys.exit(main())

@@ -1,0 +1,69 @@
+"""The few coarse operations that a backend offers. Everything else is built on these.
+
+Arguments are already checked. Any block may be a window, and any dimension may be zero. A target
+overlaps no other argument, except that `add` and `intersect` may write over an operand.
+"""
+
+from typing import Protocol, TypeVar
+
+from f2core.blocks import Block, HostBlock, Indices
+
+B = TypeVar("B", bound=Block)
+
+
+class Backend(Protocol[B]):
+    device: str
+
+    def empty(self, rows: int, cols: int) -> B: ...
+
+    def constant(self, rows: int, cols: int, bit: int) -> B: ...
+
+    def identity(self, size: int) -> B: ...
+
+    def random(self, rows: int, cols: int, key: int) -> B: ...
+
+    def from_host(self, block: HostBlock) -> B:
+        """The same bits on this device. On the host that is the block itself."""
+
+    def to_host(self, block: B) -> HostBlock:
+        """The same bits on the host, once they are ready. On the host that is the block itself."""
+
+    def copy(self, target: B, source: B) -> None: ...
+
+    def copy_columns(self, target: B, to: int, source: B, start: int, count: int) -> None:
+        """Copy `count` columns, at any bit offsets."""
+
+    def gather_rows(self, target: B, source: B, rows: Indices) -> None: ...
+
+    def scatter_rows(self, target: B, source: B, rows: Indices) -> None:
+        """Row i of `source` becomes row `rows[i]` of `target`. `rows` has no repeats."""
+
+    def transpose(self, target: B, source: B) -> None: ...
+
+    def add(self, target: B, a: B, b: B) -> None: ...
+
+    def intersect(self, target: B, a: B, b: B) -> None: ...
+
+    def multiply(self, c: B, a: B, b: B, *, b_transposed: bool, accumulate: bool) -> None:
+        """c = a @ b, or c += a @ b. With `b_transposed`, the argument holds the transpose of b."""
+
+    def equal(self, a: B, b: B) -> bool: ...
+
+    def count_ones(self, block: B) -> int: ...
+
+    def count_row_ones(self, block: B) -> Indices: ...
+
+    def synchronize(self) -> None:
+        """Wait for the work that this thread has queued."""
+
+
+def transposed(backend: Backend[B], block: B) -> B:
+    result = backend.empty(block.cols, block.rows)
+    backend.transpose(result, block)
+    return result
+
+
+def cloned(backend: Backend[B], block: B) -> B:
+    result = backend.empty(block.rows, block.cols)
+    backend.copy(result, block)
+    return result

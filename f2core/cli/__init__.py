@@ -1,0 +1,42 @@
+"""The `f2core` command."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from f2core.cli import bench, demo, info
+from f2core.errors import BackendUnavailableError, CudaError
+
+COMMANDS = {"info": info, "demo": demo, "bench": bench}
+USER_FACING_ERRORS = (ValueError, MemoryError, OSError, BackendUnavailableError, CudaError)
+INTERRUPTED = 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _Parser(prog="f2core", description="Dense linear algebra over GF(2).")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, module in COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        module.add_arguments(command)
+    options = parser.parse_args(arguments)
+    try:
+        status: int = COMMANDS[options.command].run(options)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader has left
+        return 1
+    except USER_FACING_ERRORS as error:
+        print(f"f2core {options.command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(f"f2core {options.command}: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    return status

@@ -1,0 +1,30 @@
+"""Show the CPU, the GPUs and the built kernels, and why a backend is unavailable."""
+
+import argparse
+import json
+
+from f2core import system
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """This command has no options of its own."""
+
+
+def run(options: argparse.Namespace) -> int:
+    facts = system.info()
+    if options.json:
+        print(json.dumps(facts, indent=2))
+        return 0
+    cpu = facts["cpu"]
+    print(f"f2core   {facts['version']}, backend {facts['backend']}")
+    print(f"cpu      {cpu['name']}, {cpu['threads']} threads")
+    print(f"isa      {cpu['isa']} (available: {', '.join(cpu['available_isas'])})")
+    for card in facts["gpus"]:
+        note = f"; unusable: {card['unavailable']}" if card["unavailable"] else ""
+        size = f"{card['memory'] / 2**30:.0f} GiB"
+        print(f"{card['device']:8} {card['name']}, capability {card['capability']}, {size}{note}")
+    if facts["cuda_unavailable"]:
+        print(f"cuda     unavailable: {facts['cuda_unavailable']}")
+    kernels = [f"{name} ({', '.join(targets)})" for name, targets in facts["kernels"].items()]
+    print(f"kernels  {', '.join(kernels) or 'none: this is a stub build'}")
+    return 0

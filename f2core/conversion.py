@@ -1,0 +1,134 @@
+"""From users' lists and arrays to packed host storage."""
+
+import numbers
+import operator
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f2core import cpu
+from f2core.blocks import HostBlock, bands, limb_count
+from f2core.storage import Storage
+
+# Entries that need converting are taken this many at a time, which bounds the temporaries.
+BAND_ENTRIES = 1 << 20
+LARGEST_DIMENSION = 2**59
+
+
+def as_array(data: Any) -> NDArray[Any]:
+    """`data` as an array of any number of dimensions, with no entry's parity lost."""
+    if isinstance(data, np.ndarray):
+        if type(data) is not np.ndarray and np.ma.is_masked(data):
+            raise ValueError("the array has masked entries: fill them first")
+        return np.asarray(data)
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"the rows are not all of one length: {error}") from None
+    if array.dtype.kind == "f" and array.size and np.abs(array).max() >= 2.0**53:
+        return np.asarray(data, dtype=object)  # NumPy has rounded large integers to floats
+    if array.ndim == 0 and array.dtype.kind not in "biuf" and not isinstance(data, numbers.Real):
+        raise TypeError(f"cannot make a GF(2) matrix from {type(data).__name__}")
+    return array
+
+
+def pack_array(array: NDArray[Any]) -> Storage:
+    if array.ndim != 2:
+        raise ValueError(f"a matrix needs 2-D data, not data of shape {array.shape}")
+    if array.dtype.kind not in "biufO":
+        raise TypeError(f"matrix entries must be integers, not {array.dtype}")
+    # Reading down the columns of a column-major array would miss the cache at every entry.
+    transposed = min(array.shape) >= 64 and abs(array.strides[0]) < abs(array.strides[1])
+    entries = array.T if transposed else array
+    block = HostBlock.allocate(*entries.shape)
+    if entries.itemsize == 1 and entries.dtype.kind != "b" and entries.strides[1] == 1:
+        cpu.pack(block, entries.view(np.uint8))
+    elif entries.size:
+        for band in bands(block.rows, BAND_ENTRIES // block.cols):
+            parities = _parities(entries[band.start : band.stop], band.start, transposed)
+            cpu.pack(block.row_window(band), parities)
+    return Storage(cpu.BACKEND, block, transposed)
+
+
+def _parities(entries: NDArray[Any], first_row: int, transposed: bool) -> NDArray[np.uint8]:
+    """Contiguous bytes whose low bits are the entries mod 2."""
+    if entries.dtype.kind in "biu":
+        return entries.astype(np.uint8, order="C")
+    if entries.dtype.kind == "f":
+        with np.errstate(invalid="ignore", under="ignore"):
+            remainders = entries - 2 * np.floor(entries / 2)
+        invalid = ((remainders != 0) & (remainders != 1)) | (entries != np.rint(entries))
+    else:
+        remainders = np.frompyfunc(_parity_of_object, 1, 1)(entries)
+        invalid = remainders < 0
+    if invalid.any():
+        row, col = (int(index) for index in np.argwhere(invalid)[0])
+        position = (col, first_row + row) if transposed else (first_row + row, col)
+        value = entries.item(row, col)
+        raise ValueError(f"entry {position} is {value!r}, which is not an integer")
+    result: NDArray[np.uint8] = remainders.astype(np.uint8, order="C")
+    return result
+
+
+def _parity_of_object(value: Any) -> int:
+    """0 or 1, or -1 for anything that is not a whole number."""
+    try:
+        whole = int(value)
+    except (TypeError, ValueError, OverflowError):
+        return -1
+    return whole & 1 if whole == value else -1
+
+
+def scalar_parity(value: Any) -> int:
+    parity = _parity_of_object(value)
+    if parity < 0:
+        raise ValueError(f"an entry must be an integer, not {value!r}")
+    return parity
+
+
+def copy_limbs(limbs: Any, cols: int) -> Storage:
+    if not isinstance(limbs, np.ndarray) or limbs.dtype.kind != "u" or limbs.itemsize != 8:
+        found = limbs.dtype if isinstance(limbs, np.ndarray) else type(limbs).__name__
+        raise TypeError(f"limbs must be a NumPy array of uint64, not {found}")
+    if limbs.ndim != 2 or limbs.shape[1] != limb_count(cols):
+        raise ValueError(
+            f"{cols} columns need limbs of shape (rows, {limb_count(cols)}), not {limbs.shape}"
+        )
+    limbs = as_array(limbs)
+    if not (limbs.dtype.isnative and limbs.flags.aligned and limbs.strides[1] == 8):
+        limbs = limbs.astype(np.uint64, order="C")
+    block = HostBlock.allocate(len(limbs), cols)
+    cpu.BACKEND.copy(block, HostBlock(limbs.view(np.uint64), cols))
+    return Storage(cpu.BACKEND, block)
+
+
+def natural_number(name: str, value: Any) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if number < 0:
+        raise ValueError(f"{name} must not be negative, and is {number}")
+    return number
+
+
+def dimension(name: str, value: Any) -> int:
+    size = natural_number(name, value)
+    if size > LARGEST_DIMENSION:
+        raise MemoryError(f"{size} {name} need at least {size // 8} bytes")
+    return size
+
+
+def generator_key(seed: int | None) -> int:
+    """The 64-bit Philox key for a seed. Frozen: a seed gives the same bits in every release."""
+    if seed is None:
+        return int.from_bytes(os.urandom(8))
+    number = natural_number("seed", seed)
+    if number < 2**64:
+        return number
+    import hashlib  # slow to import, and rarely needed
+
+    digits = number.to_bytes((number.bit_length() + 7) // 8, "little")
+    return int.from_bytes(hashlib.sha256(digits).digest()[:8], "little")

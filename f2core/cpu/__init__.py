@@ -1,0 +1,133 @@
+"""The CPU backend: a thin layer over the C++ in `native/`."""
+
+import functools
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f2core import settings
+from f2core.blocks import HostBlock, Indices
+from f2core.cpu import _native
+from f2core.errors import BackendUnavailableError
+
+
+def instruction_sets() -> list[str]:
+    """The instruction sets that this CPU can run, fastest first."""
+    return _native.instruction_sets()
+
+
+def instruction_set() -> str:
+    return settings.current().isa or instruction_sets()[0]
+
+
+def thread_count() -> int:
+    return settings.current().threads or _native.usable_cpus()
+
+
+@functools.cache
+def _make_engine(isa: str | None, threads: int) -> _native.Engine:
+    available = instruction_sets()
+    if isa is not None and isa not in available:
+        raise BackendUnavailableError(
+            f"F2CORE_ISA is {isa!r}, but this CPU offers only {', '.join(available)}"
+        )
+    return _native.Engine(isa or available[0], threads)
+
+
+def _engine() -> _native.Engine:
+    now = settings.current()
+    return _make_engine(now.isa, now.threads)
+
+
+class CpuBackend:
+    device = "cpu"
+
+    def empty(self, rows: int, cols: int) -> HostBlock:
+        return HostBlock.allocate(rows, cols)
+
+    def constant(self, rows: int, cols: int, bit: int) -> HostBlock:
+        block = HostBlock.allocate(rows, cols, zeroed=not bit)
+        if bit and cols:
+            block.limbs.fill(2**64 - 1)
+            block.limbs[:, -1] = 2 ** ((cols - 1) % 64 + 1) - 1
+        return block
+
+    def identity(self, size: int) -> HostBlock:
+        block = self.constant(size, size, 0)
+        diagonal = np.arange(size)
+        block.limbs[diagonal, diagonal >> 6] = np.uint64(1) << (diagonal & 63).astype(np.uint64)
+        return block
+
+    def random(self, rows: int, cols: int, key: int) -> HostBlock:
+        block = self.empty(rows, cols)
+        _engine().fill_random(block.limbs, cols, key)
+        return block
+
+    def from_host(self, block: HostBlock) -> HostBlock:
+        return block
+
+    def to_host(self, block: HostBlock) -> HostBlock:
+        return block
+
+    def copy(self, target: HostBlock, source: HostBlock) -> None:
+        """Stray bits past the source's last column are dropped."""
+        _engine().copy(target.limbs, source.limbs, target.cols)
+
+    def copy_columns(
+        self, target: HostBlock, to: int, source: HostBlock, start: int, count: int
+    ) -> None:
+        _engine().copy_columns(target.limbs, to, source.limbs, start, count)
+
+    def gather_rows(self, target: HostBlock, source: HostBlock, rows: Indices) -> None:
+        if len(rows):  # "clip" skips a buffered copy; the indices are already checked
+            np.take(source.limbs, rows, axis=0, out=target.limbs, mode="clip")
+
+    def scatter_rows(self, target: HostBlock, source: HostBlock, rows: Indices) -> None:
+        target.limbs[rows] = source.limbs
+
+    def transpose(self, target: HostBlock, source: HostBlock) -> None:
+        _engine().transpose(target.limbs, source.limbs)
+
+    def add(self, target: HostBlock, a: HostBlock, b: HostBlock) -> None:
+        _engine().add(target.limbs, a.limbs, b.limbs, target.cols)
+
+    def intersect(self, target: HostBlock, a: HostBlock, b: HostBlock) -> None:
+        _engine().intersect(target.limbs, a.limbs, b.limbs, target.cols)
+
+    def multiply(
+        self, c: HostBlock, a: HostBlock, b: HostBlock, *, b_transposed: bool, accumulate: bool
+    ) -> None:
+        _engine().multiply(c.limbs, a.limbs, b.limbs, a.cols, c.cols, b_transposed, accumulate)
+
+    def equal(self, a: HostBlock, b: HostBlock) -> bool:
+        return _engine().equal(a.limbs, b.limbs, a.cols)
+
+    def count_ones(self, block: HostBlock) -> int:
+        return _engine().count_ones(block.limbs, block.cols)
+
+    def count_row_ones(self, block: HostBlock) -> Indices:
+        weights = np.empty(block.rows, np.int64)
+        _engine().count_row_ones(weights, block.limbs, block.cols)
+        return weights
+
+    def synchronize(self) -> None:
+        """CPU work is finished when its call returns."""
+
+
+BACKEND = CpuBackend()
+
+
+def pack(target: HostBlock, entries: NDArray[np.uint8]) -> None:
+    """Pack the low bit of each entry. Rows are contiguous."""
+    _engine().pack(target.limbs, entries)
+
+
+def unpack(block: HostBlock) -> NDArray[np.uint8]:
+    entries = np.empty((block.rows, block.cols), np.uint8)
+    _engine().unpack(entries, block.limbs)
+    return entries
+
+
+def estimate_product_seconds(a: HostBlock, cols: int) -> float:
+    """About how long `a` times a matrix of `cols` columns takes, given the density of `a`."""
+    return _engine().estimate_product_seconds(a.limbs, a.cols, cols)

@@ -1,0 +1,152 @@
+// The Python face of the CPU backend. Every call checks shapes, and works with the GIL released.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <pthread.h>
+
+#include <stdexcept>
+
+#include "product.hpp"
+
+namespace nb = nanobind;
+using namespace f2core;
+
+namespace {
+
+using Limbs = nb::ndarray<uint64_t, nb::ndim<2>, nb::device::cpu>;
+using ConstLimbs = nb::ndarray<const uint64_t, nb::ndim<2>, nb::device::cpu>;
+using Entries = nb::ndarray<uint8_t, nb::ndim<2>, nb::device::cpu>;
+using ConstEntries = nb::ndarray<const uint8_t, nb::ndim<2>, nb::device::cpu>;
+using Weights = nb::ndarray<int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+void require(bool condition) {
+  if (!condition) throw std::invalid_argument("an array's shape or strides do not fit the call");
+}
+
+template <class Array>
+void require_rows(const Array& array, int64_t rows, int64_t width) {
+  require(int64_t(array.shape(0)) == rows && int64_t(array.shape(1)) == width);
+  require(rows == 0 || width <= 1 || array.stride(1) == 1);
+}
+
+template <class Array>
+BitView bits(const Array& limbs, int64_t rows, int64_t cols) {
+  require(cols >= 0);
+  require_rows(limbs, rows, divide_up(cols, 64));
+  return {const_cast<uint64_t*>(limbs.data()), limbs.stride(0), rows, cols};
+}
+
+template <class Array>
+BitView bits(const Array& limbs, int64_t cols) {
+  return bits(limbs, limbs.shape(0), cols);
+}
+
+template <class Array>
+ByteView bytes(const Array& entries) {
+  require_rows(entries, entries.shape(0), entries.shape(1));
+  return {const_cast<uint8_t*>(entries.data()), entries.stride(0)};
+}
+
+// Python runs signal handlers on its main thread only, so no other needs to take the GIL.
+unsigned long main_thread;
+
+void check_signals() {
+  nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+// An instruction set and a thread count.
+struct Engine {
+  const Kernels* kernels = nullptr;
+  int threads;
+
+  Engine(const std::string& isa, int thread_count) : threads(thread_count) {
+    for (const Kernels* candidate : available_kernels()) {
+      if (isa == candidate->name) kernels = candidate;
+    }
+    require(kernels != nullptr && threads >= 0);
+  }
+
+  template <class Operation, class... Arguments>
+  auto run(Operation operation, Arguments... arguments) const {
+    const bool on_main_thread = PyThread_get_thread_ident() == main_thread;
+    Executor executor(threads, on_main_thread ? check_signals : nullptr);
+    nb::gil_scoped_release released;
+    return operation(Context{*kernels, executor}, arguments...);
+  }
+};
+
+template <auto kOperation>
+void combine(const Engine& engine, Limbs target, ConstLimbs a, ConstLimbs b, int64_t cols) {
+  const int64_t rows = target.shape(0);
+  engine.run(kOperation, bits(target, cols), bits(a, rows, cols), bits(b, rows, cols));
+}
+
+void bind_writers(nb::class_<Engine>& engine) {
+  engine.def("add", combine<add>).def("intersect", combine<intersect>);
+  engine.def("fill_random", [](const Engine& self, Limbs target, int64_t cols, uint64_t key) {
+    self.run(fill_random, bits(target, cols), key);
+  });
+  engine.def("copy", [](const Engine& self, Limbs target, ConstLimbs source, int64_t cols) {
+    self.run(copy, bits(target, cols), bits(source, target.shape(0), cols));
+  });
+  engine.def("copy_columns", [](const Engine& self, Limbs target, int64_t to, ConstLimbs source,
+                                int64_t from, int64_t count) {
+    const BitView out = bits(target, 64 * target.shape(1));
+    const BitView in = bits(source, out.rows, 64 * source.shape(1));
+    require(std::min({to, from, count}) >= 0 && to + count <= out.cols && from + count <= in.cols);
+    self.run(copy_columns, out, to, in, from, count);
+  });
+  engine.def("transpose", [](const Engine& self, Limbs target, ConstLimbs source) {
+    self.run(transpose, bits(target, source.shape(0)), bits(source, target.shape(0)));
+  });
+  engine.def("pack", [](const Engine& self, Limbs target, ConstEntries source) {
+    self.run(pack, bits(target, source.shape(0), source.shape(1)), bytes(source));
+  });
+  engine.def("multiply", [](const Engine& self, Limbs c, ConstLimbs a, ConstLimbs b, int64_t depth,
+                            int64_t cols, bool b_transposed, bool accumulate) {
+    const BitView right = b_transposed ? bits(b, cols, depth) : bits(b, depth, cols);
+    self.run(multiply, bits(c, cols), bits(a, c.shape(0), depth), right, b_transposed, accumulate);
+  });
+}
+
+void bind_readers(nb::class_<Engine>& engine) {
+  engine.def("unpack", [](const Engine& self, Entries target, ConstLimbs source) {
+    self.run(unpack, bytes(target), bits(source, target.shape(0), target.shape(1)));
+  });
+  engine.def("equal", [](const Engine& self, ConstLimbs a, ConstLimbs b, int64_t cols) {
+    return self.run(equal, bits(a, cols), bits(b, a.shape(0), cols));
+  });
+  engine.def("count_ones", [](const Engine& self, ConstLimbs a, int64_t cols) {
+    return self.run(count_ones, bits(a, cols));
+  });
+  engine.def("count_row_ones", [](const Engine& self, Weights out, ConstLimbs a, int64_t cols) {
+    self.run(count_row_ones, out.data(), bits(a, out.shape(0), cols));
+  });
+  engine.def("estimate_product_seconds",
+             [](const Engine& self, ConstLimbs a, int64_t depth, int64_t cols) {
+               return self.run(estimate_product_seconds, bits(a, depth), cols);
+             });
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  main_thread = nb::cast<unsigned long>(
+      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
+  // Engines are cached for the life of the process, and daemon threads may hold one at exit.
+  nb::set_leak_warnings(false);
+
+  module.def("usable_cpus", usable_cpus);
+  module.def("instruction_sets", [] {
+    std::vector<std::string> names;
+    for (const Kernels* kernels : available_kernels()) names.emplace_back(kernels->name);
+    return names;
+  });
+  nb::class_<Engine> engine(module, "Engine");
+  engine.def(nb::init<const std::string&, int>());
+  bind_writers(engine);
+  bind_readers(engine);
+}

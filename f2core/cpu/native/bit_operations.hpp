@@ -1,0 +1,37 @@
+// Whole-matrix operations other than the product. Shapes are the caller's to check.
+#pragma once
+
+#include "executor.hpp"
+#include "kernels.hpp"
+
+namespace f2core {
+
+// What one call runs with.
+struct Context {
+  const Kernels& kernels;
+  Executor& executor;
+};
+
+// One byte an entry, with contiguous rows.
+struct ByteView {
+  uint8_t* data;
+  int64_t pitch;
+};
+
+void fill_zero(Context context, BitView target);
+void fill_random(Context context, BitView target, uint64_t key);
+// Also clears stray bits past the last column, so the source may break that rule.
+void copy(Context context, BitView target, BitView source);
+void copy_columns(Context context, BitView target, int64_t to, BitView source, int64_t from,
+                  int64_t count);
+void add(Context context, BitView target, BitView a, BitView b);
+void intersect(Context context, BitView target, BitView a, BitView b);
+void transpose(Context context, BitView target, BitView source);
+void pack(Context context, BitView target, ByteView source);
+void unpack(Context context, ByteView target, BitView source);
+
+bool equal(Context context, BitView a, BitView b);
+int64_t count_ones(Context context, BitView a);
+void count_row_ones(Context context, int64_t* weights, BitView a);
+
+}  // namespace f2core

@@ -1,0 +1,31 @@
+// Gathers one instruction set's kernels into its table.
+#pragma once
+
+#include "isa/packing.hpp"
+#include "isa/row_kernels.hpp"
+#include "isa/transpose.hpp"
+
+namespace f2core::F2CORE_ISA {
+
+template <class Product>
+constexpr Kernels make_kernels(const char* name, double dense_rate) {
+  return {.name = name,
+          .block_rows = Product::kBlockRows,
+          .block_depth = Product::kBlockDepth,
+          .scratch_bytes = sizeof(typename Product::Scratch),
+          .dense_rate = dense_rate,
+          .row_granule = Product::kRowGranule,
+          .depth_granule = Product::kDepthGranule,
+          .column_granule = Product::kColumnGranule,
+          .multiply_block = Product::multiply_block,
+          .add_selected_rows = add_selected_rows,
+          .add_dot_products = add_dot_products,
+          .xor_rows = xor_rows,
+          .and_rows = and_rows,
+          .transpose_tile = transpose_tile,
+          .count_ones = count_ones,
+          .pack_row = pack_row,
+          .unpack_row = unpack_row};
+}
+
+}  // namespace f2core::F2CORE_ISA

@@ -1,0 +1,45 @@
+// The inner loops, built once for each instruction set and chosen at run time.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "common/bit_view.h"
+
+namespace f2core {
+
+// Every function is single-threaded and short; blocking, threads and interrupts are the caller's.
+struct Kernels {
+  const char* name;
+
+  // The largest block of a dense product, and the scratch space that it needs.
+  int64_t block_rows, block_depth;
+  size_t scratch_bytes;
+  // Bit products a nanosecond in dense blocks, and the sizes that a block is padded to.
+  double dense_rate;
+  int64_t row_granule, depth_granule, column_granule;
+
+  // c = a * b, or c += a * b. The scratch space is aligned to 64 bytes.
+  void (*multiply_block)(BitView c, BitView a, BitView b, bool accumulate, void* scratch);
+  // c += a * b, by adding one row of b for each one in a.
+  void (*add_selected_rows)(BitView c, BitView a, BitView b);
+  // c += a * transpose(bt), by dot products.
+  void (*add_dot_products)(BitView c, BitView a, BitView bt);
+
+  // The target may be either operand.
+  void (*xor_rows)(BitView target, BitView a, BitView b);
+  void (*and_rows)(BitView target, BitView a, BitView b);
+  // The source has at most kTransposeTile rows and columns.
+  void (*transpose_tile)(BitView target, BitView source);
+  int64_t (*count_ones)(const uint64_t* limbs, int64_t count);
+  // Between one byte an entry, of which the low bit counts, and packed limbs.
+  void (*pack_row)(uint64_t* limbs, const uint8_t* entries, int64_t cols);
+  void (*unpack_row)(uint8_t* entries, const uint64_t* limbs, int64_t cols);
+};
+
+constexpr int64_t kTransposeTile = 512;
+
+// The tables that this CPU can run, fastest first.
+const std::vector<const Kernels*>& available_kernels();
+
+}  // namespace f2core

@@ -1,0 +1,63 @@
+"""Sends work on host matrices to the CPU or a GPU, whichever finishes sooner."""
+
+import logging
+import warnings
+from typing import TYPE_CHECKING
+
+from f2core import cpu, gpu, settings
+from f2core.blocks import HostBlock
+from f2core.errors import BackendUnavailableError, CudaError
+
+if TYPE_CHECKING:
+    from f2core.gpu.resident import GpuBackend
+
+logger = logging.getLogger("f2core")
+
+GPU_FAILURES = (CudaError, MemoryError)
+
+# From `f2core bench dispatch` on an H100: see docs/performance.md.
+GPU_START_SECONDS = 0.8
+GPU_CALL_SECONDS = 250e-6
+BUS_BYTES_PER_SECOND = 25e9
+GPU_BIT_PRODUCTS_PER_SECOND = 5e15
+# No CPU needs as long as a GPU call for a product this small, so it is not even estimated.
+SMALL_VOLUME = 400**3
+
+_seconds_forgone = 0.0
+
+
+def gpu_seconds(rows: int, depth: int, cols: int, products: int = 1) -> float:
+    """About how long products take on a started GPU, with one round of transfers."""
+    moved = 8 * ((rows * -(-depth // 64)) + (depth + rows) * -(-cols // 64))
+    compute = rows * depth * cols / GPU_BIT_PRODUCTS_PER_SECOND
+    return GPU_CALL_SECONDS + moved / BUS_BYTES_PER_SECOND + products * (compute + 50e-6)
+
+
+def choose_gpu(a: HostBlock, cols: int, products: int = 1) -> "GpuBackend | None":
+    """The GPU that should do `products` products like `a` times `cols` columns, or None."""
+    global _seconds_forgone
+    wanted = settings.current().backend
+    if wanted == "cuda":
+        return gpu.backend(0)
+    if wanted == "cpu" or a.rows * a.cols * cols < SMALL_VOLUME or gpu.known_unavailable(0):
+        return None
+    on_cpu = products * cpu.estimate_product_seconds(a, cols)
+    saving = on_cpu - gpu_seconds(a.rows, a.cols, cols, products)
+    if saving <= 0:
+        return None
+    if not gpu.started() and _seconds_forgone + saving < GPU_START_SECONDS:
+        # A loop of mid-sized products starts CUDA once it has lost as much as the start costs.
+        _seconds_forgone += saving / products
+        return None
+    try:
+        return gpu.backend(0)
+    except BackendUnavailableError as error:
+        logger.debug("staying on the CPU: %s", error)
+        return None
+
+
+def fall_back(error: Exception) -> None:
+    """Raise a GPU failure if the GPU was demanded; otherwise warn that the CPU takes over."""
+    if settings.current().backend == "cuda":
+        raise error
+    warnings.warn(f"the GPU failed, so the CPU takes over: {error}", RuntimeWarning, stacklevel=5)

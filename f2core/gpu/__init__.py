@@ -1,0 +1,107 @@
+"""The GPU backend. Importing this package loads nothing of CUDA: `backend` does, on first use."""
+
+import os
+import threading
+from typing import TYPE_CHECKING, Any
+
+from f2core.errors import BackendUnavailableError, CudaError
+
+if TYPE_CHECKING:
+    from f2core.gpu.resident import GpuBackend
+
+FORKED = (
+    "this process was forked after CUDA started, and CUDA does not survive a fork: "
+    "use host matrices here, or start processes with the 'spawn' method"
+)
+
+_backends: "dict[int, GpuBackend]" = {}
+_refusals: dict[int, str] = {}
+_starting = threading.Lock()
+_driver_loaded = False
+forked = False
+
+
+def backend(ordinal: int) -> "GpuBackend":
+    """The backend of one GPU. Raises BackendUnavailableError with the reason if there is none."""
+    if forked:
+        raise BackendUnavailableError(FORKED)
+    if ordinal not in _backends:
+        with _starting:
+            if ordinal not in _backends:
+                _backends[ordinal] = _start(ordinal)
+    return _backends[ordinal]
+
+
+def started() -> "list[GpuBackend]":
+    return [] if forked else list(_backends.values())
+
+
+def known_unavailable(ordinal: int) -> bool:
+    return forked or ordinal in _refusals
+
+
+def survey() -> list[dict[str, Any]]:
+    """Every GPU that the driver shows, with the reason for each that f2core cannot use."""
+    from f2core.gpu import catalogue
+
+    try:
+        count = _count_devices()
+    except BackendUnavailableError:
+        return []
+    from f2core.gpu import driver
+
+    return [
+        {
+            "device": f"cuda:{ordinal}",
+            "name": facts.name,
+            "capability": "{}.{}".format(*facts.capability),
+            "memory": facts.memory,
+            "unavailable": catalogue.why_unusable(facts),
+        }
+        for ordinal, facts in enumerate(map(driver.device_facts, range(count)))
+    ]
+
+
+def _start(ordinal: int) -> "GpuBackend":
+    from f2core.gpu import catalogue
+
+    try:
+        count = _count_devices()
+        if ordinal >= count:
+            raise BackendUnavailableError(f"there is no cuda:{ordinal}: {count} GPUs are visible")
+        from f2core.gpu import card, driver, resident
+
+        facts = driver.device_facts(ordinal)
+        if reason := catalogue.why_unusable(facts):
+            raise BackendUnavailableError(reason)
+        result = resident.GpuBackend(card.Card(ordinal, facts))
+    except (BackendUnavailableError, CudaError) as error:
+        reason = str(error)
+        if catalogue.is_stub() and reason != catalogue.STUB_REASON:
+            reason += f"; also, {catalogue.STUB_REASON}"
+        _refusals[ordinal] = reason
+        raise BackendUnavailableError(reason) from error
+    _refusals.pop(ordinal, None)
+    return result
+
+
+def _count_devices() -> int:
+    global _driver_loaded
+    if forked:
+        raise BackendUnavailableError(FORKED)
+    try:
+        from f2core.gpu import driver
+    except ImportError as error:
+        raise BackendUnavailableError(f"cuda-python cannot be imported: {error}") from error
+    count = driver.initialize()
+    _driver_loaded = True
+    return count
+
+
+def _after_fork() -> None:
+    global _starting, forked
+    forked = _driver_loaded or _starting.locked()
+    _starting = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,123 @@
+"""One GPU: its context, streams, memory pool and loaded kernels."""
+
+import functools
+import itertools
+import logging
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from f2core import gpu
+from f2core.blocks import limb_count
+from f2core.errors import BackendUnavailableError
+from f2core.gpu import catalogue, driver, planner
+from f2core.gpu.facts import DeviceFacts
+from f2core.gpu.memory import Allocation, DeviceBlock, DevicePool
+from f2core.gpu.streams import Lane, Stream
+
+logger = logging.getLogger("f2core")
+
+# Threads take lanes in turn, so any number of them use a bounded set of streams.
+LANES = 8
+
+
+class Card:
+    """`with card as lane:` makes the context current, and gives the calling thread's lane.
+
+    The previous context is restored afterwards, so other CUDA libraries keep their own device.
+    """
+
+    def __init__(self, ordinal: int, facts: DeviceFacts) -> None:
+        self.name, self.facts = f"cuda:{ordinal}", facts
+        self.context = driver.primary_context(ordinal)
+        self.clusters_work = True
+        self._thread = threading.local()
+        self._turns = itertools.count()
+        self._launch_config = functools.lru_cache(1024)(self._make_launch_config)
+        kernels = catalogue.kernels_for(facts.capability)
+        self.records = {name: record for name, (record, _) in kernels.items()}
+        driver.push_context(self.context)
+        try:
+            self.lanes = [Lane() for _ in range(LANES)]
+            self.pool = DevicePool(ordinal, facts.memory, self.context)
+            self._functions = _load_functions(kernels.values())
+        finally:
+            driver.pop_context()
+
+    def __enter__(self) -> Lane:
+        if gpu.forked:
+            raise BackendUnavailableError(gpu.FORKED)
+        lane: Lane | None = getattr(self._thread, "lane", None)
+        if lane is None:
+            lane = self._thread.lane = self.lanes[next(self._turns) % LANES]
+        driver.push_context(self.context)
+        return lane
+
+    def __exit__(self, *failure: object) -> None:
+        driver.pop_context()
+
+    def synchronize(self) -> None:
+        with self:
+            for lane in self.lanes:
+                lane.compute.wait()
+
+    def release_memory(self) -> None:
+        with self:
+            self.synchronize()
+            self.pool.trim()
+
+    def allocate_bytes(self, stream: Stream, size: int) -> Allocation:
+        return self.pool.allocate(size, stream, self.release_memory)
+
+    def allocate(self, stream: Stream, rows: int, cols: int, *, padded: bool = True) -> DeviceBlock:
+        """An uninitialised block. Without padding it has the host's layout."""
+        pitch = planner.row_pitch(cols) if padded else limb_count(cols)
+        allocation = self.allocate_bytes(stream, 8 * rows * pitch)
+        return DeviceBlock(allocation, allocation.address, pitch, rows, cols)
+
+    def launch(self, stream: Stream, kernel: str, blocks: int, *arguments: Any) -> None:
+        """Queue a kernel. The caller has ordered `stream` after its arguments' other users."""
+        function, types = self._functions[kernel]
+        if len(arguments) != len(types):
+            raise TypeError(f"{kernel} takes {len(types)} arguments, not {len(arguments)}")
+        logger.debug("%s on %s: %d blocks", kernel, self.name, blocks)
+        driver.launch(self._launch_config(stream, kernel, blocks), function, arguments, types)
+
+    def stream_over(self, stream: Stream, kernel: str, cells: int, *arguments: Any) -> None:
+        """Queue a kernel that strides over `cells` cells, unless there are none."""
+        if cells:
+            blocks = planner.streaming_blocks(cells, self.records[kernel], self.facts)
+            self.launch(stream, kernel, blocks, *arguments)
+
+    def write(self, stream: Stream, kernel: str, target: DeviceBlock, *others: Any) -> None:
+        """Queue a kernel that takes a target and then what it reads, with one thread a limb."""
+        target.allocation.before_writing(stream)
+        arguments = [reading(stream, x) if isinstance(x, DeviceBlock) else x for x in others]
+        self.stream_over(stream, kernel, target.limbs, target.view(), *arguments)
+
+    def _make_launch_config(self, stream: Stream, kernel: str, blocks: int) -> driver.Handle:
+        record = self.records[kernel]
+        early = record.starts_early and self.facts.capability >= (9, 0)
+        return driver.launch_config(
+            blocks, record.threads, record.shared_bytes, stream.handle, start_early=early
+        )
+
+
+def reading(stream: Stream, block: DeviceBlock) -> driver.BitView:
+    """A kernel argument for `block`, with `stream` ordered after its last write."""
+    block.allocation.before_reading(stream)
+    return block.view()
+
+
+def _load_functions(
+    kernels: Iterable[tuple[catalogue.KernelRecord, Path]],
+) -> dict[str, tuple[driver.Handle, tuple[Any, ...]]]:
+    module = functools.cache(lambda path: driver.load_module(path.read_bytes()))
+    return {
+        record.name: (
+            driver.load_function(module(path), record.name, record.shared_bytes),
+            driver.parameter_types(record.signature),
+        )
+        for record, path in kernels
+    }

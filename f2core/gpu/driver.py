@@ -1,0 +1,253 @@
+"""The only module that imports cuda.*: typed calls that raise when the driver reports an error.
+
+Handles are opaque. Calls that need a context expect one to be current.
+"""
+
+import ctypes
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from cuda.bindings import driver as cu
+
+from f2core.errors import BackendUnavailableError, CudaError
+from f2core.gpu.facts import DeviceFacts
+
+Handle = Any
+
+OUT_OF_MEMORY = "CUDA_ERROR_OUT_OF_MEMORY"
+
+
+def _call(function: Any, *arguments: Any) -> Any:
+    result = function(*arguments)
+    if result[0]:
+        raise _error(function, result[0])
+    return result[1] if len(result) > 1 else None
+
+
+def _error(function: Any, status: Any) -> CudaError:
+    text = cu.cuGetErrorString(status)[1] or b"unknown error"
+    return CudaError(f"{function.__name__} failed: {text.decode()} ({status.name})", status.name)
+
+
+def initialize() -> int:
+    """Start the driver, and return the number of GPUs."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # a missing driver warns as well as raising
+            _call(cu.cuInit, 0)
+    except CudaError as error:
+        raise BackendUnavailableError(f"the NVIDIA driver offers no GPU: {error}") from error
+    except (RuntimeError, OSError) as error:
+        cause = str(error).splitlines()[0]
+        raise BackendUnavailableError(f"no NVIDIA driver could be loaded: {cause}") from error
+    return int(_call(cu.cuDeviceGetCount))
+
+
+def device_facts(ordinal: int) -> DeviceFacts:
+    device = _call(cu.cuDeviceGet, ordinal)
+
+    def attribute(name: str) -> int:
+        which = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(_call(cu.cuDeviceGetAttribute, which, device))
+
+    return DeviceFacts(
+        name=_call(cu.cuDeviceGetName, 256, device).split(b"\0")[0].decode(),
+        capability=(attribute("COMPUTE_CAPABILITY_MAJOR"), attribute("COMPUTE_CAPABILITY_MINOR")),
+        multiprocessors=attribute("MULTIPROCESSOR_COUNT"),
+        l2_bytes=attribute("L2_CACHE_SIZE"),
+        memory=int(_call(cu.cuDeviceTotalMem, device)),
+    )
+
+
+def primary_context(ordinal: int) -> Handle:
+    """The context that PyTorch and CuPy also use."""
+    return _call(cu.cuDevicePrimaryCtxRetain, _call(cu.cuDeviceGet, ordinal))
+
+
+def push_context(context: Handle) -> None:
+    _call(cu.cuCtxPushCurrent, context)
+
+
+def pop_context() -> None:
+    cu.cuCtxPopCurrent()
+
+
+# Streams and events
+
+
+def create_stream() -> Handle:
+    return _call(cu.cuStreamCreate, cu.CUstream_flags.CU_STREAM_NON_BLOCKING)
+
+
+def record_event(stream: Handle, *, timed: bool = False) -> Handle:
+    flags = cu.CUevent_flags
+    event = _call(
+        cu.cuEventCreate, flags.CU_EVENT_DEFAULT if timed else flags.CU_EVENT_DISABLE_TIMING
+    )
+    _call(cu.cuEventRecord, event, stream)
+    return event
+
+
+def destroy_event(event: Handle) -> None:
+    cu.cuEventDestroy(event)
+
+
+def event_done(event: Handle) -> bool:
+    (status,) = cu.cuEventQuery(event)
+    if status and status != cu.CUresult.CUDA_ERROR_NOT_READY:
+        raise _error(cu.cuEventQuery, status)
+    return not status
+
+
+def wait_for_event(event: Handle) -> None:
+    _call(cu.cuEventSynchronize, event)
+
+
+def seconds_between(start: Handle, stop: Handle) -> float:
+    return float(_call(cu.cuEventElapsedTime, start, stop)) / 1000
+
+
+def stream_wait(stream: Handle, event: Handle) -> None:
+    _call(cu.cuStreamWaitEvent, stream, event, 0)
+
+
+def drain_stream(stream: Handle) -> None:
+    """Block until the stream is idle or broken. Its error, if any, is left for a later call."""
+    cu.cuStreamSynchronize(stream)
+
+
+# Memory
+
+
+def create_pool(ordinal: int, kept_bytes: int) -> Handle:
+    properties = cu.CUmemPoolProps()
+    properties.allocType = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+    properties.location.type = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+    properties.location.id = ordinal
+    pool = _call(cu.cuMemPoolCreate, properties)
+    set_pool_bytes(pool, "RELEASE_THRESHOLD", kept_bytes)
+    return pool
+
+
+def pool_bytes(pool: Handle, name: str) -> int:
+    attribute = getattr(cu.CUmemPool_attribute, f"CU_MEMPOOL_ATTR_{name}")
+    return int(_call(cu.cuMemPoolGetAttribute, pool, attribute))
+
+
+def set_pool_bytes(pool: Handle, name: str, value: int) -> None:
+    attribute = getattr(cu.CUmemPool_attribute, f"CU_MEMPOOL_ATTR_{name}")
+    _call(cu.cuMemPoolSetAttribute, pool, attribute, cu.cuuint64_t(value))
+
+
+def trim_pool(pool: Handle) -> None:
+    _call(cu.cuMemPoolTrimTo, pool, 0)
+
+
+def allocate(size: int, pool: Handle | None, stream: Handle) -> int:
+    if pool is None:
+        return int(_call(cu.cuMemAlloc, size))
+    return int(_call(cu.cuMemAllocFromPoolAsync, size, pool, stream))
+
+
+def free(address: int, pool: Handle | None, stream: Handle) -> None:
+    if pool is None:
+        drain_stream(stream)
+        _call(cu.cuMemFree, address)
+    else:
+        _call(cu.cuMemFreeAsync, address, stream)
+
+
+def free_bytes() -> int:
+    return int(_call(cu.cuMemGetInfo))
+
+
+def pin(address: int, size: int) -> None:
+    _call(cu.cuMemHostRegister, address, size, cu.CU_MEMHOSTREGISTER_PORTABLE)
+
+
+def unpin(address: int) -> None:
+    _call(cu.cuMemHostUnregister, address)
+
+
+def upload(target: int, source: int, size: int, stream: Handle) -> None:
+    _call(cu.cuMemcpyHtoDAsync, target, source, size, stream)
+
+
+def download(target: int, source: int, size: int, stream: Handle) -> None:
+    _call(cu.cuMemcpyDtoHAsync, target, source, size, stream)
+
+
+# Kernels
+
+
+def load_module(image: bytes) -> Handle:
+    return _call(cu.cuModuleLoadData, image)
+
+
+def load_function(module: Handle, name: str, shared_bytes: int) -> Handle:
+    function = _call(cu.cuModuleGetFunction, module, name.encode())
+    if shared_bytes:
+        limit = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        _call(cu.cuFuncSetAttribute, function, limit, shared_bytes)
+    return function
+
+
+def launch_config(
+    blocks: int, threads: int, shared_bytes: int, stream: Handle, *, start_early: bool
+) -> Handle:
+    config = cu.CUlaunchConfig()
+    config.gridDimX, config.gridDimY, config.gridDimZ = blocks, 1, 1
+    config.blockDimX, config.blockDimY, config.blockDimZ = threads, 1, 1
+    config.sharedMemBytes, config.hStream = shared_bytes, stream
+    if start_early:
+        overlap = cu.CUlaunchAttribute()
+        overlap.id = cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        overlap.value.programmaticStreamSerializationAllowed = 1
+        config.attrs, config.numAttrs = [overlap], 1
+    return config
+
+
+class BitView(ctypes.Structure):
+    """BitView in cuda/common/bit_view.h."""
+
+    _fields_ = [(name, ctypes.c_int64) for name in ("data", "pitch", "rows", "cols")]
+
+
+# TypeCode in cuda/common/kernel_record.cuh. None passes a structure as it lies in memory.
+_PARAMETER_TYPES = {
+    "P": ctypes.c_void_p,
+    "i": ctypes.c_int,
+    "q": ctypes.c_longlong,
+    "Q": ctypes.c_ulonglong,
+    "V": None,
+    "T": None,
+}
+
+
+def parameter_types(signature: str) -> tuple[Any, ...]:
+    return tuple(_PARAMETER_TYPES[code] for code in signature)
+
+
+def launch(config: Handle, function: Handle, values: Sequence[Any], types: tuple[Any, ...]) -> None:
+    _call(cu.cuLaunchKernelEx, config, function, (tuple(values), types), 0)
+
+
+def swizzled_byte_map(
+    address: int, row_bytes: int, rows: int, pitch_bytes: int, box_bytes: int, box_rows: int
+) -> Handle:
+    """A tensor map that reads boxes of bytes with 128-byte swizzle, and zeros past the edges."""
+    return _call(
+        cu.cuTensorMapEncodeTiled,
+        cu.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_UINT8,
+        2,
+        address,
+        [cu.cuuint64_t(row_bytes), cu.cuuint64_t(rows)],
+        [cu.cuuint64_t(pitch_bytes)],
+        [cu.cuuint32_t(box_bytes), cu.cuuint32_t(box_rows)],
+        [cu.cuuint32_t(1), cu.cuuint32_t(1)],
+        cu.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+        cu.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
+        cu.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+        cu.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+    )

@@ -1,0 +1,131 @@
+"""Device memory: pooled allocations that keep streams in order, and blocks of bits within them."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+
+from f2core import gpu, pooling, settings
+from f2core.blocks import limb_count
+from f2core.errors import CudaError
+from f2core.gpu import driver
+from f2core.gpu.streams import Stream
+
+# The share of a card's memory above which its pool gives idle memory back.
+KEPT_SHARE = 0.25
+
+
+class DevicePool:
+    """The driver's stream-ordered pool, with a count of the bytes in use."""
+
+    def __init__(self, ordinal: int, capacity: int, context: driver.Handle) -> None:
+        self.name, self.capacity, self.context = f"cuda:{ordinal}", capacity, context
+        kept = int(capacity * KEPT_SHARE)
+        self.handle = driver.create_pool(ordinal, kept) if pooling.ENABLED else None
+        self.live: dict[int, int] = {}  # a dict needs no lock, which finalizers could not take
+
+    def used_bytes(self) -> int:
+        return sum(self.live.copy().values())
+
+    def allocate(self, size: int, stream: Stream, reclaim: Callable[[], None]) -> "Allocation":
+        """`reclaim` waits for pending frees and empties the pool, before a second try."""
+        limit = settings.current().device_memory
+        if limit is not None and (used := self.used_bytes()) + size > limit:
+            raise MemoryError(
+                f"{self.name} needs {size} more bytes, but {used} are in use "
+                f"and device_memory allows {limit}"
+            )
+        if size == 0:
+            return Allocation(self, 0, stream)
+        address = self._try_to_allocate(size, stream)
+        if address is None:
+            reclaim()
+            address = self._try_to_allocate(size, stream)
+        if address is None:
+            reclaim()  # a failed attempt can leave the pool holding all that it could get
+            raise MemoryError(
+                f"{self.name} needs {size} more bytes, but only {driver.free_bytes()} "
+                f"of its {self.capacity} are free"
+            )
+        self.live[address] = size
+        return Allocation(self, address, stream)
+
+    def _try_to_allocate(self, size: int, stream: Stream) -> int | None:
+        if size > self.capacity:
+            return None
+        try:
+            return driver.allocate(size, self.handle, stream.handle)
+        except CudaError as error:
+            if error.status != driver.OUT_OF_MEMORY:
+                raise
+            return None
+
+    def trim(self) -> None:
+        if self.handle is not None:
+            driver.trim_pool(self.handle)
+
+
+class Allocation:
+    """Device memory that any thread may use or free.
+
+    It remembers the stream that wrote it last, and the streams that have since been ordered after
+    that write. Work on one stream, the usual case, therefore needs no events.
+    """
+
+    __slots__ = ("address", "pool", "users", "writer")
+
+    def __init__(self, pool: DevicePool, address: int, stream: Stream) -> None:
+        self.pool, self.address, self.writer, self.users = pool, address, stream, {stream}
+
+    def before_reading(self, stream: Stream) -> None:
+        if stream not in self.users:
+            stream.follow(self.writer)
+            self.users.add(stream)
+
+    def before_writing(self, stream: Stream) -> None:
+        if len(self.users) > 1 or self.writer is not stream:
+            for user in self.users - {stream}:
+                stream.follow(user)
+            self.writer, self.users = stream, {stream}
+
+    def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if finalizing() or gpu.forked or not self.address:
+            return
+        self.pool.live.pop(self.address, None)
+        with contextlib.suppress(CudaError):  # a broken context is reported by the next real call
+            driver.push_context(self.pool.context)
+            try:
+                self.before_writing(self.writer)
+                driver.free(self.address, self.pool.handle, self.writer.handle)
+            finally:
+                driver.pop_context()
+
+
+class DeviceBlock:
+    """Packed bits on a GPU. Limbs between the end of a row and the next row are never touched."""
+
+    __slots__ = ("address", "allocation", "cols", "pitch", "rows")
+
+    def __init__(
+        self, allocation: Allocation, address: int, pitch: int, rows: int, cols: int
+    ) -> None:
+        self.allocation, self.address, self.pitch = allocation, address, pitch
+        self.rows, self.cols = rows, cols
+
+    @property
+    def limbs(self) -> int:
+        return self.rows * limb_count(self.cols)
+
+    @property
+    def contiguous(self) -> bool:
+        return self.rows <= 1 or self.pitch == limb_count(self.cols)
+
+    def view(self) -> driver.BitView:
+        return driver.BitView(self.address, self.pitch, self.rows, self.cols)
+
+    def row_window(self, rows: range) -> "DeviceBlock":
+        address = self.address + 8 * self.pitch * rows.start
+        return DeviceBlock(self.allocation, address, self.pitch * rows.step, len(rows), self.cols)
+
+    def column_window(self, start: int, stop: int) -> "DeviceBlock":
+        address = self.address + start // 8
+        return DeviceBlock(self.allocation, address, self.pitch, self.rows, stop - start)

@@ -1,0 +1,89 @@
+"""Pins pooled host memory when the GPU first uses it, and keeps it readable across a fork."""
+
+import contextlib
+import mmap
+import os
+from collections.abc import Iterator
+
+from f2core import gpu, host_memory
+from f2core.blocks import HostBlock
+from f2core.errors import CudaError
+from f2core.gpu import driver
+from f2core.gpu.card import Card, logger
+from f2core.host_memory import Region
+
+# Pinned pages cannot be swapped or moved. Past this, transfers take the driver's slower path.
+PINNED_LIMIT = host_memory.PHYSICAL_BYTES // 2
+
+_pinned: dict[Region, Card] = {}
+_caught_in_fork: set[Region] = set()
+
+
+def pinned_bytes() -> int:
+    return sum(region.size for region in _pinned.copy())
+
+
+@contextlib.contextmanager
+def transferring(card: Card, *blocks: HostBlock) -> Iterator[None]:
+    """Pin the blocks' regions, where possible, and keep them pinned until the block is left."""
+    held: list[Region] = []
+    try:
+        for region in {block.region for block in blocks if block.region is not None}:
+            with region.pin_lock:
+                region.transfers += 1
+                held.append(region)
+                if region.unpin is None and region.transfers == 1:
+                    _pin(card, region)
+        yield
+    finally:
+        for region in held:
+            with region.pin_lock:
+                region.transfers -= 1
+                if region.transfers == 0 and region in _caught_in_fork:
+                    _unpin(region)
+
+
+def _pin(card: Card, region: Region) -> None:
+    if pinned_bytes() + region.size > PINNED_LIMIT:
+        host_memory.pool.shrink_to(0)
+        if pinned_bytes() + region.size > PINNED_LIMIT:
+            return
+    # Recorded first: an interrupt must not leave pages pinned that nothing will unpin.
+    _pinned[region], region.unpin = card, _unpin
+    try:
+        driver.pin(region.address, region.size)
+    except CudaError as error:
+        logger.debug("transferring without pinning: %s", error)
+        del _pinned[region]
+        region.unpin = None
+    _let_children_read(region)
+
+
+def _unpin(region: Region) -> None:
+    card, region.unpin = _pinned.pop(region, None), None
+    _caught_in_fork.discard(region)
+    if card is not None and not gpu.forked:
+        with contextlib.suppress(CudaError), card:
+            driver.unpin(region.address)
+            _let_children_read(region)
+
+
+def _let_children_read(region: Region) -> None:
+    """The driver may have hidden the pages from forked children."""
+    with contextlib.suppress(OSError, ValueError):
+        region.pages.madvise(mmap.MADV_DOFORK)
+
+
+def _before_fork() -> None:
+    """Unpin, since a fork copies pinned pages at once, or on old kernels parts them from the GPU."""
+    for region in _pinned.copy():
+        _caught_in_fork.add(region)
+        if region.pin_lock.acquire(blocking=False):
+            try:
+                if region.transfers == 0:
+                    _unpin(region)
+            finally:
+                region.pin_lock.release()
+
+
+os.register_at_fork(before=_before_fork)

@@ -1,0 +1,88 @@
+"""Pure functions from shapes and device facts to launch plans."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from f2core.blocks import bands, limb_count
+from f2core.gpu.catalogue import KernelRecord
+from f2core.gpu.facts import DeviceFacts
+
+PAIRED, SINGLE = "product_wgmma_paired", "product_wgmma_single"
+
+# The copy engine takes signed 32-bit coordinates, so longer sides are cut into windows.
+LONGEST_SIDE = 1 << 30
+# Bands of the output that are in work together: see cuda/pipeline/tile_schedule.cuh.
+GROUP_HEIGHT = 8
+
+RESIDENT_THREADS = 2048
+SMALLEST_BAND_BYTES, LARGEST_BAND_BYTES = 2 << 20, 64 << 20
+BANDS_WANTED = 16
+# Bounds the work that is queued when Ctrl-C arrives, to about 30 ms a band.
+LARGEST_BAND_VOLUME = 1 << 47
+
+
+class ProductPlan(NamedTuple):
+    kernel: str
+    blocks: int
+    steps: int
+    group_height: int
+
+
+def divide_up(value: int, step: int) -> int:
+    return -(-value // step)
+
+
+def row_pitch(cols: int) -> int:
+    """Limbs from one device row to the next.
+
+    The copy engine needs a multiple of 16 bytes, and is fastest with 128. Short rows get the less.
+    """
+    limbs = limb_count(cols)
+    granule = 16 if limbs > 64 else 2
+    return divide_up(limbs, granule) * granule
+
+
+def plan_product(
+    rows: int,
+    depth: int,
+    cols: int,
+    facts: DeviceFacts,
+    records: Mapping[str, KernelRecord],
+    *,
+    clusters: bool,
+) -> ProductPlan:
+    """One launch of the persistent kernel. No dimension is zero or above LONGEST_SIDE."""
+    single = records[SINGLE]
+    across = divide_up(cols, single.tile_cols)
+    down = divide_up(rows, single.tile_rows)
+    # Pairs save traffic only if both blocks have rows, and only matter once the card is full.
+    paired = clusters and down > 1 and down * across > facts.multiprocessors
+    record = records[PAIRED] if paired else single
+    tile_bands = divide_up(down, record.cluster) * across
+    running = min(tile_bands, facts.multiprocessors // record.cluster)
+    steps = divide_up(depth, record.tile_depth)
+    return ProductPlan(record.name, running * record.cluster, steps, GROUP_HEIGHT)
+
+
+def streaming_blocks(cells: int, record: KernelRecord, facts: DeviceFacts) -> int:
+    """The grid of a kernel that strides over `cells`: one thread each, up to a full card."""
+    resident = facts.multiprocessors * (RESIDENT_THREADS // record.threads)
+    return min(divide_up(cells, record.threads), resident)
+
+
+def tile_blocks(rows: int, cols: int, record: KernelRecord) -> int:
+    return divide_up(rows, record.tile_rows) * divide_up(cols, record.tile_cols)
+
+
+def plan_bands(rows: int, depth: int, cols: int) -> list[range]:
+    """The row bands in which a host product is uploaded, computed and downloaded.
+
+    The first upload and the last download overlap nothing, so bands should be small; each costs
+    several driver calls and ends in a partial wave of tiles, so they should not be tiny.
+    """
+    row_bytes = 8 * max(limb_count(depth), limb_count(cols), 1)
+    height = max(divide_up(rows, BANDS_WANTED), SMALLEST_BAND_BYTES // row_bytes)
+    height = min(
+        height, LARGEST_BAND_BYTES // row_bytes, LARGEST_BAND_VOLUME // max(depth * cols, 1)
+    )
+    return bands(rows, divide_up(max(height, 1), 256) * 256)

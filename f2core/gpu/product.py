@@ -1,0 +1,91 @@
+"""Queues the transpose and the product of blocks that are on the GPU."""
+
+import functools
+import itertools
+
+from f2core.blocks import bands, limb_count
+from f2core.errors import CudaError
+from f2core.gpu import driver, planner
+from f2core.gpu.card import Card, logger, reading
+from f2core.gpu.memory import DeviceBlock
+from f2core.gpu.streams import Stream
+
+# The pool hands out the same addresses again and again, so the same maps recur.
+_byte_map = functools.lru_cache(1024)(driver.swizzled_byte_map)
+
+
+def transpose(card: Card, stream: Stream, target: DeviceBlock, source: DeviceBlock) -> None:
+    if blocks := planner.tile_blocks(source.rows, source.cols, card.records["transpose"]):
+        target.allocation.before_writing(stream)
+        card.launch(stream, "transpose", blocks, target.view(), reading(stream, source))
+
+
+def right_operand(card: Card, stream: Stream, b: DeviceBlock, b_transposed: bool) -> DeviceBlock:
+    """The transpose of the right operand, which is what the tensor cores read."""
+    if b_transposed:
+        return _loadable(card, stream, b)
+    bt = card.allocate(stream, b.cols, b.rows)
+    transpose(card, stream, bt, b)
+    return bt
+
+
+def multiply(
+    card: Card, stream: Stream, c: DeviceBlock, a: DeviceBlock, bt: DeviceBlock, accumulate: bool
+) -> None:
+    """c = a @ bt.T, or c += a @ bt.T. `bt` comes from `right_operand`."""
+    if a.cols == 0 or c.limbs == 0:
+        if not accumulate:
+            card.write(stream, "fill_constant", c, 0)
+        return
+    a = _loadable(card, stream, a)
+    c.allocation.before_writing(stream)
+    a.allocation.before_reading(stream)
+    bt.allocation.before_reading(stream)
+    sides = c.rows, c.cols, a.cols
+    if max(sides) <= planner.LONGEST_SIDE:
+        _launch(card, stream, c, a, bt, accumulate)
+        return
+    for rows, cols, depth in itertools.product(*(bands(n, planner.LONGEST_SIDE) for n in sides)):
+        _launch(
+            card,
+            stream,
+            c.row_window(rows).column_window(cols.start, cols.stop),
+            a.row_window(rows).column_window(depth.start, depth.stop),
+            bt.row_window(cols).column_window(depth.start, depth.stop),
+            accumulate or depth.start > 0,
+        )
+
+
+def _loadable(card: Card, stream: Stream, block: DeviceBlock) -> DeviceBlock:
+    """The block itself if the copy engine can read it where it lies, or else an aligned copy."""
+    if block.address % 16 == 0 and block.pitch % 2 == 0 and block.pitch >= limb_count(block.cols):
+        return block
+    aligned = card.allocate(stream, block.rows, block.cols)
+    card.write(stream, "copy_limbs", aligned, block)
+    return aligned
+
+
+def _launch(
+    card: Card, stream: Stream, c: DeviceBlock, a: DeviceBlock, bt: DeviceBlock, accumulate: bool
+) -> None:
+    plan = planner.plan_product(
+        c.rows, a.cols, c.cols, card.facts, card.records, clusters=card.clusters_work
+    )
+    record = card.records[plan.kernel]
+    a_map = _tensor_map(a, record.tile_depth, record.tile_rows)
+    bt_map = _tensor_map(bt, record.tile_depth, record.tile_cols // record.cluster)
+    arguments = a_map, bt_map, c.view(), plan.steps, plan.group_height, int(accumulate)
+    try:
+        card.launch(stream, plan.kernel, plan.blocks, *arguments)
+    except CudaError as error:
+        if record.cluster == 1:
+            raise
+        # Shared and partitioned cards may refuse clusters. A refused launch has written nothing.
+        logger.debug("giving up cluster launches on %s: %s", card.name, error)
+        card.clusters_work = False
+        _launch(card, stream, c, a, bt, accumulate)
+
+
+def _tensor_map(block: DeviceBlock, box_cols: int, box_rows: int) -> driver.Handle:
+    row_bytes = 8 * limb_count(block.cols)
+    return _byte_map(block.address, row_bytes, block.rows, 8 * block.pitch, box_cols // 8, box_rows)

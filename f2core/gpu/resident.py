@@ -1,0 +1,121 @@
+"""The backend operations on matrices that live on one GPU. All are queued, and few wait."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from f2core.blocks import HostBlock, Indices
+from f2core.gpu import product, transfer
+from f2core.gpu.card import Card, reading
+from f2core.gpu.memory import DeviceBlock
+
+WARP_THREADS = 32
+
+
+class GpuBackend:
+    def __init__(self, card: Card) -> None:
+        self.card, self.device = card, card.name
+
+    def empty(self, rows: int, cols: int) -> DeviceBlock:
+        with self.card as lane:
+            return self.card.allocate(lane.compute, rows, cols)
+
+    def constant(self, rows: int, cols: int, bit: int) -> DeviceBlock:
+        return self._write("fill_constant", self.empty(rows, cols), bit * (2**64 - 1))
+
+    def identity(self, size: int) -> DeviceBlock:
+        return self._write("fill_identity", self.empty(size, size))
+
+    def random(self, rows: int, cols: int, key: int) -> DeviceBlock:
+        return self._write("fill_random", self.empty(rows, cols), key)
+
+    def from_host(self, block: HostBlock) -> DeviceBlock:
+        return transfer.upload(self.card, block)
+
+    def to_host(self, block: DeviceBlock) -> HostBlock:
+        return transfer.download(self.card, block)
+
+    def copy(self, target: DeviceBlock, source: DeviceBlock) -> None:
+        self._write("copy_limbs", target, source)
+
+    def copy_columns(
+        self, target: DeviceBlock, to: int, source: DeviceBlock, start: int, count: int
+    ) -> None:
+        if count:
+            self._write("copy_columns", target, to, source, start, count)
+
+    def gather_rows(self, target: DeviceBlock, source: DeviceBlock, rows: Indices) -> None:
+        self._move_rows("gather_rows", target, source, rows)
+
+    def scatter_rows(self, target: DeviceBlock, source: DeviceBlock, rows: Indices) -> None:
+        self._move_rows("scatter_rows", target, source, rows)
+
+    def transpose(self, target: DeviceBlock, source: DeviceBlock) -> None:
+        with self.card as lane:
+            product.transpose(self.card, lane.compute, target, source)
+
+    def add(self, target: DeviceBlock, a: DeviceBlock, b: DeviceBlock) -> None:
+        self._write("xor_limbs", target, a, b)
+
+    def intersect(self, target: DeviceBlock, a: DeviceBlock, b: DeviceBlock) -> None:
+        self._write("and_limbs", target, a, b)
+
+    def multiply(
+        self,
+        c: DeviceBlock,
+        a: DeviceBlock,
+        b: DeviceBlock,
+        *,
+        b_transposed: bool,
+        accumulate: bool,
+    ) -> None:
+        with self.card as lane:
+            bt = product.right_operand(self.card, lane.compute, b, b_transposed)
+            product.multiply(self.card, lane.compute, c, a, bt, accumulate)
+
+    def multiply_host(
+        self,
+        c: HostBlock,
+        a: HostBlock,
+        b: HostBlock,
+        b_transposed: bool,
+        accumulate: bool,
+        before_writing: Callable[[range], None],
+    ) -> None:
+        """The product of host blocks. `before_writing` hears of each band of c about to change."""
+        transfer.multiply_host(self.card, c, a, b, b_transposed, accumulate, before_writing)
+
+    def equal(self, a: DeviceBlock, b: DeviceBlock) -> bool:
+        return not self._count("count_differences", 1, a.limbs, a, b)[0]
+
+    def count_ones(self, block: DeviceBlock) -> int:
+        return int(self._count("count_ones", 1, block.limbs, block)[0])
+
+    def count_row_ones(self, block: DeviceBlock) -> Indices:
+        cells = block.limbs and max(block.limbs, WARP_THREADS * block.rows)
+        return self._count("count_row_ones", block.rows, cells, block)
+
+    def synchronize(self) -> None:
+        with self.card as lane:
+            lane.compute.wait()
+
+    def _write(self, kernel: str, target: DeviceBlock, *others: DeviceBlock | int) -> DeviceBlock:
+        with self.card as lane:
+            self.card.write(lane.compute, kernel, target, *others)
+        return target
+
+    def _move_rows(
+        self, kernel: str, target: DeviceBlock, source: DeviceBlock, rows: Indices
+    ) -> None:
+        with self.card as lane:
+            indices = transfer.upload_array(
+                self.card, lane.compute, np.ascontiguousarray(rows, np.int64)
+            )
+            self._write(kernel, target, source, indices.address)
+
+    def _count(self, kernel: str, counters: int, cells: int, *blocks: DeviceBlock) -> Indices:
+        totals = self.constant(1, 64 * counters, 0)
+        with self.card as lane:
+            views = [reading(lane.compute, block) for block in blocks]
+            self.card.stream_over(lane.compute, kernel, cells, *views, totals.address)
+        return self.to_host(totals).limbs.reshape(-1).astype(np.int64)

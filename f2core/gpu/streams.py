@@ -1,0 +1,63 @@
+"""Streams and events, with waits that Ctrl-C can interrupt."""
+
+import sys
+import time
+from collections.abc import Callable
+
+from f2core import gpu
+from f2core.gpu import driver
+
+# A sleep lasts at least 50 microseconds, so short waits spin. Longer ones sleep for a small share
+# of the time waited so far, which bounds the time lost.
+SPIN_SECONDS = 2e-3
+SLEEP_SHARE = 0.02
+LONGEST_SLEEP_SECONDS = 5e-3
+
+
+class Event:
+    """The point that a stream's queue had reached when this was made."""
+
+    __slots__ = ("handle",)
+
+    def __init__(self, stream: "Stream", *, timed: bool = False) -> None:
+        self.handle = None
+        self.handle = driver.record_event(stream.handle, timed=timed)
+
+    def wait(self) -> None:
+        start = time.perf_counter()
+        while not driver.event_done(self.handle):
+            waited = time.perf_counter() - start
+            if waited > SPIN_SECONDS:
+                time.sleep(min(waited * SLEEP_SHARE, LONGEST_SLEEP_SECONDS))
+        driver.wait_for_event(self.handle)  # the pool sheds its excess only in such a call
+
+    def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not finalizing() and not gpu.forked and self.handle is not None:
+            driver.destroy_event(self.handle)
+
+
+class Stream:
+    __slots__ = ("handle",)
+
+    def __init__(self) -> None:
+        self.handle = driver.create_stream()
+
+    def follow(self, other: "Stream") -> None:
+        """Make later work here wait for all that `other` has queued so far."""
+        event = Event(other)
+        driver.stream_wait(self.handle, event.handle)
+
+    def wait(self) -> None:
+        Event(self).wait()
+
+
+class Lane:
+    """The streams that one or more threads queue their work on."""
+
+    def __init__(self) -> None:
+        self.compute, self.upload, self.download = Stream(), Stream(), Stream()
+
+    def drain(self) -> None:
+        """Block, even after an error or Ctrl-C, until no transfer can touch host memory."""
+        for stream in (self.upload, self.compute, self.download):
+            driver.drain_stream(stream.handle)

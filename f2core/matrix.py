@@ -1,0 +1,340 @@
+"""The `Matrix` class and `matmul`: they check arguments and keep value semantics."""
+
+import operator
+import os
+import threading
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal, NoReturn, SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f2core import conversion, cpu, display, indexing, products
+from f2core.conversion import dimension
+from f2core.storage import Storage, backend_for, require_same_device
+
+Vector = NDArray[np.uint8]
+
+# Guards only the swap of one attribute. Holding it over a fork leaves it free in the child.
+_swap_lock = threading.RLock()
+os.register_at_fork(
+    before=_swap_lock.acquire,
+    after_in_parent=_swap_lock.release,
+    after_in_child=_swap_lock._at_fork_reinit,  # type: ignore[attr-defined]
+)
+
+
+class Matrix:
+    """A bit-packed matrix over GF(2), on the host or on one GPU.
+
+    `data` is nested lists, a 2-D NumPy array or another `Matrix`; entries are taken mod 2.
+    `device` is "cpu", "cuda" or "cuda:N". Writing to a matrix never changes another one, nor an
+    array that it was made from or gave out.
+    """
+
+    __module__ = "f2core"
+    __slots__ = ("__weakref__", "_storage")
+    __hash__: ClassVar[None] = None  # type: ignore[assignment]
+    # NumPy hands its operators over to ours, and refuses real arithmetic on a Matrix.
+    __array_ufunc__ = None
+
+    _storage: Storage
+
+    def __init__(self, data: Any, *, device: str | None = None) -> None:
+        if isinstance(data, Matrix):
+            source = data._storage
+            self._storage = source.share() if device is None else source.to(backend_for(device))
+        else:
+            backend = backend_for(device)
+            packed = conversion.pack_array(conversion.as_array(data))
+            self._storage = packed if backend is cpu.BACKEND else packed.to(backend)
+
+    @staticmethod
+    def zeros(rows: int, cols: int, *, device: str | None = None) -> "Matrix":
+        """A matrix of zeros."""
+        backend = backend_for(device)
+        block = backend.constant(dimension("rows", rows), dimension("cols", cols), 0)
+        return _wrap(Storage(backend, block))
+
+    @staticmethod
+    def identity(n: int, *, device: str | None = None) -> "Matrix":
+        """The n by n identity matrix."""
+        backend = backend_for(device)
+        return _wrap(Storage(backend, backend.identity(dimension("n", n))))
+
+    @staticmethod
+    def random(
+        rows: int, cols: int, seed: int | None = None, *, device: str | None = None
+    ) -> "Matrix":
+        """Uniform random bits. A seed gives the same bits on every device and in every release."""
+        backend, key = backend_for(device), conversion.generator_key(seed)
+        block = backend.random(dimension("rows", rows), dimension("cols", cols), key)
+        return _wrap(Storage(backend, block))
+
+    @staticmethod
+    def from_limbs(limbs: NDArray[np.uint64], cols: int, *, device: str | None = None) -> "Matrix":
+        """From a `uint64` array in which column j is bit j % 64 of limb j // 64 of its row."""
+        backend = backend_for(device)
+        return _wrap(conversion.copy_limbs(limbs, dimension("cols", cols)).to(backend))
+
+    def to_limbs(self) -> NDArray[np.uint64]:
+        """The packed rows as a read-only `uint64` array. On the host nothing is copied."""
+        return self._upright().export_limbs()
+
+    def to_numpy(self) -> Vector:
+        """A new 2-D `uint8` array of zeros and ones."""
+        return cpu.unpack(self._upright().host_block())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a Matrix is bit-packed, so an array of it is always a copy")
+        return self.to_numpy() if dtype is None else self.to_numpy().astype(dtype, copy=False)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.shape:
+            return self.shape
+        raise TypeError(
+            f"NumPy's {function.__name__} does not work over GF(2): use f2core's own operations, "
+            "or call .to_numpy() first to treat the entries as ordinary numbers"
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(rows, columns)."""
+        return self._storage.shape
+
+    @property
+    def device(self) -> str:
+        """Either "cpu" or "cuda:N"."""
+        return self._storage.backend.device
+
+    @property
+    def T(self) -> "Matrix":
+        """The transpose. No bits move until they must."""
+        return _wrap(self._storage.share(transpose=True))
+
+    def to(self, device: str) -> "Matrix":
+        """An equal matrix on `device`."""
+        return _wrap(self._storage.to(backend_for(device)))
+
+    def copy(self) -> "Matrix":
+        """An equal matrix. No bits are copied until one of the two is written to."""
+        return _wrap(self._storage.share())
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: Any) -> "Matrix":
+        return self.copy()
+
+    def __reduce__(self) -> NoReturn:
+        # The default would store private attributes, and what is stored must open for ever.
+        raise TypeError("a Matrix cannot be pickled yet: store .to_limbs() and .shape")
+
+    @overload
+    def count_nonzero(self, axis: None = None) -> int: ...
+    @overload
+    def count_nonzero(self, axis: int) -> NDArray[np.int64]: ...
+    def count_nonzero(self, axis: int | None = None) -> int | NDArray[np.int64]:
+        """The number of ones: in all, in each column (axis 0), or in each row (axis 1)."""
+        storage = self._storage
+        if axis is None:
+            return storage.backend.count_ones(storage.block)
+        if operator.index(axis) not in (0, 1, -1, -2):
+            raise ValueError(f"axis must be None, 0 or 1, not {axis}")
+        lines = storage.share(transpose=axis % 2 == 0).upright()
+        return storage.backend.count_row_ones(lines.block)
+
+    @overload
+    def __matmul__(self, other: "Matrix") -> "Matrix": ...
+    @overload
+    def __matmul__(self, other: Any) -> Any: ...
+    def __matmul__(self, other: Any) -> Any:
+        if type(other) is Matrix:
+            return _wrap(products.multiply(self._upright(), other._storage))
+        return matmul(self, other) if _is_operand(other) else NotImplemented
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return matmul(other, self) if _is_operand(other) else NotImplemented
+
+    def __pow__(self, exponent: SupportsIndex) -> "Matrix":
+        if not isinstance(exponent, SupportsIndex):
+            raise TypeError(f"the exponent must be an integer, not {exponent!r}")
+        return _wrap(products.power(self._upright(), operator.index(exponent)))
+
+    def __add__(self, other: Any) -> "Matrix":
+        return self._combine("add", other, in_place=False)
+
+    def __iadd__(self, other: Any) -> "Matrix":
+        return self._combine("add", other, in_place=True)
+
+    def __and__(self, other: Any) -> "Matrix":
+        return self._combine("intersect", other, in_place=False)
+
+    def __iand__(self, other: Any) -> "Matrix":
+        return self._combine("intersect", other, in_place=True)
+
+    __radd__ = __sub__ = __rsub__ = __xor__ = __rxor__ = __add__
+    __isub__ = __ixor__ = __iadd__
+    __rand__ = __and__
+    __neg__ = __pos__ = copy
+
+    def __mul__(self, other: Any) -> NoReturn:
+        raise TypeError("* is ambiguous: use @ for the matrix product, or & for the entrywise one")
+
+    __rmul__ = __mul__
+
+    def __eq__(self, other: object) -> bool:
+        if not _is_operand(other):
+            return NotImplemented
+        if not isinstance(other, Matrix) and conversion.as_array(other).shape != self.shape:
+            return False
+        left, right = self._upright(), self._coerce(other)._upright()
+        require_same_device(left, right)
+        return left.shape == right.shape and left.backend.equal(left.block, right.block)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Matrix has no truth value: test .count_nonzero() or .shape")
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Vector]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        rows, cols, one_row, one_col = indexing.parse_key(key, self.shape)
+        storage = self._storage
+        backend, turned = storage.backend, storage.transposed
+        if turned:
+            rows, cols = cols, rows
+        if one_row and one_col:
+            return indexing.read_entry(backend, storage.block, int(rows[0]), int(cols[0]))
+        part = indexing.read(backend, storage.block, rows, cols)
+        if not (one_row or one_col):
+            return _wrap(Storage(backend, part, turned))
+        # Read-only, so that m[i][j] = 1 fails instead of changing a copy.
+        line = cpu.unpack(backend.to_host(part)).reshape(-1)
+        line.flags.writeable = False
+        return line
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        index = indexing.parse_key(key, self.shape)
+        backend = self._storage.backend
+        if not isinstance(value, Matrix | int):
+            value = conversion.as_array(value)
+        if isinstance(value, int) or not value.shape:
+            bit = conversion.scalar_parity(value)
+            indexing.fill(backend, self._writable().block, index.rows, index.cols, bit)
+        else:
+            source = self._assigned_storage(index, value)
+            indexing.write(backend, self._writable().block, index.rows, index.cols, source.block)
+
+    def __repr__(self) -> str:
+        return display.describe(self._storage)
+
+    def _assigned_storage(self, index: indexing.Key, value: "Matrix | NDArray[Any]") -> Storage:
+        """`value` in the shape of the selection, under a claim that the write cannot disturb."""
+        shape, given = (len(index.rows), len(index.cols)), value.shape
+        if not isinstance(value, Matrix) and value.ndim == 1:
+            value = value[:, None] if index.one_col else value[None, :]
+            if value.shape == (1, shape[1]) and not index.one_col:
+                value = np.broadcast_to(value, shape)
+        if value.shape != shape:
+            raise ValueError(f"cannot assign shape {given} to a selection of shape {shape}")
+        source = self._coerce(value)._upright().share()
+        require_same_device(self._storage, source)
+        return source
+
+    def _combine(
+        self, operation: Literal["add", "intersect"], other: Any, *, in_place: bool
+    ) -> "Matrix":
+        if not _is_operand(other):
+            return NotImplemented  # type: ignore[no-any-return]
+        left, right = self._upright(), self._coerce(other)._upright()
+        if left.shape != right.shape:
+            raise ValueError(f"the shapes {left.shape} and {right.shape} differ")
+        require_same_device(left, right)
+        backend = left.backend
+        out = left if in_place and left.writable else Storage(backend, backend.empty(*left.shape))
+        getattr(backend, operation)(out.block, left.block, right.block)
+        if not in_place:
+            return _wrap(out)
+        self._storage = out
+        return self
+
+    def _coerce(self, other: Any) -> "Matrix":
+        """Lists and arrays have no device of their own, so they join this matrix's."""
+        return other if isinstance(other, Matrix) else Matrix(other, device=self.device)
+
+    def _upright(self) -> Storage:
+        storage = self._storage
+        return self._unshare(storage) if storage.transposed else storage
+
+    def _writable(self) -> Storage:
+        storage = self._storage
+        return storage if storage.writable else self._unshare(storage)
+
+    def _unshare(self, seen: Storage) -> Storage:
+        """Swap in a private copy, unless another thread has just done so."""
+        fresh = seen.private_copy()
+        with _swap_lock:
+            if self._storage is seen:
+                self._storage = fresh
+            return self._storage
+
+
+def _wrap(storage: Storage) -> Matrix:
+    matrix = object.__new__(Matrix)
+    matrix._storage = storage
+    return matrix
+
+
+def _is_operand(value: object) -> bool:
+    return isinstance(value, Matrix | list | tuple) or getattr(value, "ndim", 0) > 0
+
+
+def matmul(a: Any, b: Any, *, out: Matrix | None = None, accumulate: bool = False) -> Any:
+    """The product a @ b over GF(2).
+
+    A 1-D operand gives a 1-D `uint8` array. With `out`, the product is stored there, or added to
+    it if `accumulate` is true, and `out` is returned. An interrupted call leaves `out` undefined.
+    """
+    if out is not None and not isinstance(out, Matrix):
+        raise TypeError(f"out must be a Matrix, not {type(out).__name__}")
+    if accumulate and out is None:
+        raise ValueError("accumulate=True needs out=, the matrix to add to")
+    device = next((m.device for m in (a, b, out) if isinstance(m, Matrix)), None)
+    (left, a_is_vector), (right, b_is_vector) = _factor(a, device), _factor(b, device)
+    if b_is_vector:
+        right = right.T
+    if not (a_is_vector or b_is_vector):
+        return left @ right if out is None else _multiply_into(out, left, right, bool(accumulate))
+    if out is not None:
+        raise ValueError("out= needs two 2-D operands")
+    entries = (left @ right).to_numpy().reshape(-1)
+    return entries[0] if a_is_vector and b_is_vector else entries
+
+
+def _factor(data: Any, device: str | None) -> tuple[Matrix, bool]:
+    """`data` as a matrix, and whether it was a vector, which becomes one row."""
+    if isinstance(data, Matrix):
+        return data, False
+    array = conversion.as_array(data)
+    return Matrix(array[None, :] if array.ndim == 1 else array, device=device), array.ndim == 1
+
+
+def _multiply_into(out: Matrix, a: Matrix, b: Matrix, accumulate: bool) -> Matrix:
+    # The claims make `out` count as shared when it is also an operand.
+    left, right = a._upright().share(), b._storage.share()
+    shape = products.check_operands(left, right)
+    if out.shape != shape:
+        raise ValueError(f"the product has shape {shape}, but out has shape {out.shape}")
+    target = out._storage
+    require_same_device(left, target)
+    in_place = target.writable
+    if not in_place:
+        backend = target.backend
+        target = target.private_copy() if accumulate else Storage(backend, backend.empty(*shape))
+    products.multiply_into(target, left, right, accumulate=accumulate, visible=in_place)
+    out._storage = target
+    return out

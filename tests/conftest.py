@@ -1,0 +1,63 @@
+import os
+import sys
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+import f2core
+
+# For `ci`. Last, so that the source folder cannot hide an installed f2core.
+sys.path.append(str(Path(__file__).parent.parent))
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def no_gpu_reason():
+    return f2core.info()["cuda_unavailable"]
+
+
+@pytest.fixture(autouse=True)
+def _explicit_backend(request):
+    """Host matrices in a GPU test cannot fall back, and in any other they stay on the CPU."""
+    on_gpu = request.node.get_closest_marker("gpu") is not None
+    if on_gpu and (reason := request.getfixturevalue("no_gpu_reason")):
+        pytest.skip(reason)
+    if on_gpu:
+        request.node.user_properties.append(("gpu", True))  # the harness counts these
+    if request.node.get_closest_marker("unsanitized") and "F2CORE_SANITIZER" in os.environ:
+        pytest.skip("does not run under compute-sanitizer")
+    with f2core.config(backend="cuda" if on_gpu else "cpu"):
+        yield
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(
+    params=[
+        pytest.param("cpu", id="cpu"),
+        pytest.param("cuda", id="resident", marks=pytest.mark.gpu),
+        pytest.param("cpu", id="through-gpu", marks=pytest.mark.gpu),
+    ]
+)
+def route(request):
+    """The operands' device, for each of the three ways that a product runs."""
+    return request.param
+
+
+@pytest.fixture
+def pooled():
+    if os.environ.get("F2CORE_POOL") == "off":
+        pytest.skip("pooling is off")

@@ -1,0 +1,56 @@
+"""Oracles and helpers. Nothing here calls f2core's arithmetic."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+
+
+def bits(rows, cols, seed=0, density=0.5):
+    generator = np.random.default_rng([rows, cols, seed])
+    return (generator.random((rows, cols), np.float32) < density).astype(np.uint8)
+
+
+def product(a, b):
+    """By real arithmetic, in a type that holds every sum exactly."""
+    exact = np.float32 if a.shape[-1] < 2**24 else np.float64
+    return (a.astype(exact) @ b.astype(exact) % 2).astype(np.uint8)
+
+
+def pack(entries):
+    padded = np.pad(entries, ((0, 0), (0, -entries.shape[1] % 64)))
+    packed = np.packbits(padded, axis=1, bitorder="little")
+    return np.frombuffer(packed.tobytes(), "<u8").reshape(len(entries), padded.shape[1] // 64)
+
+
+def assert_holds(matrix, entries):
+    """Compares limbs, so that a stray bit past the last column fails too."""
+    entries = np.asarray(entries, np.uint8)
+    assert matrix.shape == entries.shape
+    np.testing.assert_array_equal(matrix.to_limbs(), pack(entries))
+
+
+def start_python(program, **environment):
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", textwrap.dedent(program)],
+        env={**os.environ, **environment},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process, timeout=120):
+    try:
+        output, errors = process.communicate(timeout=timeout)
+    finally:
+        process.kill()
+    assert process.returncode == 0, errors
+    return output.strip()
+
+
+def run_python(program, **environment):
+    """What a program prints in a fresh interpreter. It must succeed."""
+    return finish(start_python(program, **environment))
