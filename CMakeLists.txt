@@ -8,6 +8,11 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
+# Keeps the folders of this build out of the extension, so that builds are reproducible.
+foreach(folder ${PROJECT_SOURCE_DIR} ${CMAKE_BINARY_DIR} ${NB_DIR})
+  add_compile_options(-ffile-prefix-map=${folder}=.)
+endforeach()
+
 add_subdirectory(f2core/cpu/native)
 
 # The script tracks its own inputs, the choice of compiler among them, so it runs on every build.

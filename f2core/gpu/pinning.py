@@ -75,7 +75,7 @@ def _let_children_read(region: Region) -> None:
 
 
 def _before_fork() -> None:
-    """Unpin, since a fork copies pinned pages at once, or on old kernels parts them from the GPU."""
+    """Unpin: a fork copies pinned pages at once, or on old kernels parts them from the GPU."""
     for region in _pinned.copy():
         _caught_in_fork.add(region)
         if region.pin_lock.acquire(blocking=False):

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Makes an sdist, builds a stub wheel from it, and runs that wheel far from the checkout.
+# Needs the `lint` environment: see .ci/run.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+F2CORE_NVCC=none python -m build --no-isolation --outdir "$work" . >"$work/log" 2>&1 ||
+  { cat "$work/log"; exit 1; }
+python -m venv "$work/venv"
+"$work/venv/bin/pip" install --quiet --constraint ci/constraints.txt "$work"/*.whl
+
+cd "$work"
+unset PYTHONPATH
+ls venv/lib/*/site-packages/f2core/gpu/kernels/stub.ptx
+venv/bin/f2core demo
+if refusal=$(F2CORE_BACKEND=cuda venv/bin/f2core demo 2>&1); then
+  echo "a stub build ran on the backend cuda" >&2
+  exit 1
+fi
+grep "made without nvcc" <<<"$refusal"

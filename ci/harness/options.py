@@ -1,0 +1,52 @@
+"""The harness's flags, and the variables of Bazel's test contract that stand in for them."""
+
+import argparse
+import os
+import re
+from collections.abc import Sequence
+
+from ci.harness.manifest import UsageError
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="smoketest.sh", description="Build f2core, and run its test modules and examples."
+    )
+    option = parser.add_argument
+
+    def switch(*names: str, help: str) -> None:
+        option(*names, action="store_true", help=help)
+
+    option("-o", "--only", metavar="REGEX", help="run the targets whose name or a tag matches")
+    option("-s", "--skip", metavar="REGEX", help="leave out those whose name or a tag matches")
+    option("-j", dest="jobs", metavar="N", type=int, default=1, help="run N targets at a time")
+    option("--shard", metavar="I/N", help="run shard I of N, counting from 0")
+    switch("-c", "--compile-only", help="build everything, and run nothing")
+    switch("-x", "--fail-fast", help="stop at the first failure")
+    switch("-v", "--verbose", help="show every target's output")
+    switch("--keep-logs", help="keep every target's output, and say where")
+    switch("--no-color", help="print no colour codes")
+    switch("--list", help="list the chosen targets, and run nothing")
+    switch("--coverage", help="measure branch coverage")
+    switch("--require-gpu", help="fail unless a GPU target passes on real kernels")
+    tools = parser.add_mutually_exclusive_group()
+    for tool in ("memcheck", "racecheck", "synccheck"):
+        text = f"run GPU targets under compute-sanitizer's {tool}, with pooling off"
+        tools.add_argument(f"--{tool}", dest="tool", action="store_const", const=tool, help=text)
+
+    options = parser.parse_args(arguments)
+    if options.jobs < 1:
+        raise UsageError(f"-j takes a positive number, not {options.jobs}")
+    if options.only is None:
+        options.only = os.environ.get("TESTBRIDGE_TEST_ONLY") or None
+    if options.shard is None and (total := os.environ.get("TEST_TOTAL_SHARDS")):
+        options.shard = f"{os.environ.get('TEST_SHARD_INDEX', '')}/{total}"
+    options.shard = _parse_shard(options.shard or "0/1")
+    return options
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    parts = re.fullmatch(r"([0-9]+)/([0-9]+)", text)
+    if parts is None or int(parts[1]) >= int(parts[2]):
+        raise UsageError(f"a shard is I/N with 0 <= I < N, not {text!r}")
+    return int(parts[1]), int(parts[2])

@@ -1,0 +1,117 @@
+"""Runs one target in a process of its own."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ci.harness import verdicts
+from ci.harness.manifest import Target
+from ci.harness.verdicts import Machine, Verdict
+
+# These address the harness. A target that saw them might shard or report a second time.
+_NOT_INHERITED = ("TEST_", "TESTBRIDGE_", "XML_OUTPUT_FILE", "PYTEST_")
+# The driver's refusals are provoked by tests, and raised as exceptions in any case.
+_SANITIZER_OPTIONS = ["--error-exitcode=86", "--report-api-errors=no", "--target-processes=all"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a worker process needs to know about the run."""
+
+    root: Path
+    scratch: Path
+    logs: Path
+    targets: list[Target]
+    machine: Machine
+    time_limits: dict[str, float]
+    compile_only: bool
+    coverage_file: Path | None
+    sanitizer: tuple[str, str] | None  # the program and its tool
+    verbose: bool
+    color: bool
+
+    def log_of(self, target: Target) -> Path:
+        return self.logs / f"{target.name.replace('/', '.')}.log"
+
+
+def run(target: Target, plan: Plan) -> Verdict:
+    source = plan.root / f"{target.name}.py"
+    if plan.compile_only:
+        try:
+            compile(source.read_bytes(), source, "exec")
+        except SyntaxError as error:
+            return Verdict("FAIL", str(error))
+        return Verdict("BUILT")
+    if reason := verdicts.unmet_need(target, plan.machine):
+        return Verdict("SKIP", reason)
+
+    folder = plan.scratch / target.name
+    folder.mkdir(parents=True)
+    report = folder / "report.xml"
+    command, environment = _command(target, plan, source, report), _environment(plan, folder)
+    reaches_gpu = target.needs != "none" or (target.uses_gpu and not plan.machine.unusable)
+    sanitizer = plan.sanitizer if reaches_gpu else None
+    if sanitizer:
+        program, tool = sanitizer
+        extra = ["--check-tensor-ops=yes", "--padding=256"] if tool == "memcheck" else []
+        command = [program, f"--tool={tool}", *_SANITIZER_OPTIONS, *extra, *command]
+        environment |= {"F2CORE_POOL": "off", "F2CORE_SANITIZER": tool}
+
+    limit = plan.time_limits[target.size]
+    status = _execute(command, environment, plan.root, plan.log_of(target), limit)
+    if status is None:
+        return Verdict("TIMEOUT", f"over {limit:g} s, the limit for a {target.size} target")
+    output = plan.log_of(target).read_text(errors="replace")
+    if target.is_example:
+        verdict = verdicts.judge_example(target, status, output)
+    else:
+        verdict = verdicts.judge_test_module(
+            status, report.read_text() if report.exists() else None
+        )
+    return verdicts.judge_sanitizer(verdict, sanitizer[1], output) if sanitizer else verdict
+
+
+def _command(target: Target, plan: Plan, source: Path, report: Path) -> list[str]:
+    python = [sys.executable, *(["-m", "coverage", "run"] if plan.coverage_file else [])]
+    if target.is_example:
+        return [*python, str(source)]
+    options = ["-q", "-rfEs", "-p", "no:cacheprovider", f"--junitxml={report}"]
+    return [*python, "-m", "pytest", *options, str(source)]
+
+
+def _environment(plan: Plan, folder: Path) -> dict[str, str]:
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
+    # Whatever other pytest plugins a shared Python has must not change a verdict.
+    environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONUNBUFFERED": "1"}
+    environment["TMPDIR"] = str(folder)
+    if plan.coverage_file:
+        environment["COVERAGE_FILE"] = str(plan.coverage_file)
+    return environment
+
+
+def _execute(
+    command: list[str], environment: dict[str, str], folder: Path, log: Path, limit: float
+) -> int | None:
+    """The exit status, or None after a timeout. No descendant is left running either way."""
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    try:
+        return process.wait(limit)
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

@@ -1,0 +1,89 @@
+"""Pure rules: whether a target can run, and what its exit status and output mean."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+from xml.etree import ElementTree
+
+from ci.harness.manifest import Target
+
+Status = Literal["PASS", "SKIP", "FAIL", "TIMEOUT", "BUILT"]
+
+_SANITIZER_SUMMARY = re.compile(r"^=+ (?:ERROR|RACECHECK) SUMMARY: (.*)$", re.MULTILINE)
+_CLEAN_SUMMARIES = ("0 errors", "0 hazards displayed (0 errors, 0 warnings)")
+
+
+class Verdict(NamedTuple):
+    status: Status
+    detail: str = ""
+    on_gpu: bool = False  # it passed, and some of it ran on a GPU
+
+
+@dataclass(frozen=True)
+class Machine:
+    gpu: str | None
+    capability: tuple[int, int] | None
+    kernels: dict[str, list[str]]  # empty in a stub build
+    unusable: str | None  # why f2core itself refuses the GPU
+
+
+def unmet_need(target: Target, machine: Machine) -> str | None:
+    if target.needs == "none":
+        return None
+    exact, wanted = target.needs.startswith("=="), target.needs[2:]
+    need = f"needs compute capability {'exactly ' + wanted if exact else wanted + ' or later'}"
+    if machine.capability is None:
+        return f"{need}, and there is no GPU"
+    least = tuple(map(int, wanted.split(".")))
+    if machine.capability < least or (exact and machine.capability != least):
+        return "{}, and {} has {}.{}".format(need, machine.gpu, *machine.capability)
+    return None if machine.kernels else "needs GPU kernels, and this is a stub build"
+
+
+def judge_example(target: Target, exit_status: int, output: str) -> Verdict:
+    if exit_status:
+        return Verdict("FAIL", _describe_exit(exit_status))
+    if skipping := re.search(r"^skipping: (\S.*)$", output, re.MULTILINE):
+        return Verdict("SKIP", skipping[1])
+    completion = f"{Path(target.name).name}: done"
+    if completion not in output.splitlines():
+        return Verdict("FAIL", f"exit 0, but no line {completion!r}")
+    return Verdict("PASS", on_gpu=target.needs != "none")
+
+
+def judge_test_module(exit_status: int, junit: str | None) -> Verdict:
+    """`junit` is the report that pytest writes last, so its absence means an early exit."""
+    if junit is None:
+        return Verdict("FAIL", f"{_describe_exit(exit_status)}, and no test report")
+    cases = list(ElementTree.fromstring(junit).iter("testcase"))
+    failed = [c for c in cases if c.find("failure") is not None or c.find("error") is not None]
+    reasons = [s.get("message", "") for c in cases if (s := c.find("skipped")) is not None]
+    if failed:
+        return Verdict(
+            "FAIL", f"{len(failed)} of {len(cases)} tests, first {failed[0].get('name')}"
+        )
+    if exit_status or not cases:
+        return Verdict("FAIL", _describe_exit(exit_status) if cases else "it has no tests")
+    passed = [case for case in cases if case.find("skipped") is None]
+    if not passed:
+        return Verdict("SKIP", reasons[0])
+    on_gpu = sum(case.find("properties/property[@name='gpu']") is not None for case in passed)
+    counts = {"ok": len(passed), "of them on the GPU": on_gpu, "not run": len(reasons)}
+    return Verdict("PASS", ", ".join(f"{n} {what}" for what, n in counts.items() if n), on_gpu > 0)
+
+
+def judge_sanitizer(verdict: Verdict, tool: str, output: str) -> Verdict:
+    """Only the sanitizer's own summary counts: it can exit 0 without having checked anything."""
+    summaries = _SANITIZER_SUMMARY.findall(output)
+    if dirty := [summary for summary in summaries if summary not in _CLEAN_SUMMARIES]:
+        return Verdict("FAIL", f"{tool}: {dirty[0]}")
+    if verdict.status != "PASS":
+        return verdict
+    if not summaries:
+        return Verdict("FAIL", f"{tool} printed no summary")
+    return verdict._replace(detail="; ".join(filter(None, [verdict.detail, f"{tool} clean"])))
+
+
+def _describe_exit(status: int) -> str:
+    return f"killed by signal {-status}" if status < 0 else f"exit {status}"

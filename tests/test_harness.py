@@ -1,0 +1,206 @@
+"""The smoke-test harness: its verdicts, its flags, and Bazel's contract."""
+
+import os
+import time
+from xml.etree import ElementTree
+
+import pytest
+
+from ci.harness import manifest, verdicts
+from ci.harness.manifest import Target, UsageError
+from ci.harness.verdicts import Machine
+from sandbox import ROOT, Sandbox
+
+KERNELS = {"product": ["sm_90a"]}
+NO_GPU = Machine(None, None, KERNELS, "no driver")
+HOPPER = Machine("H100", (9, 0), KERNELS, None)
+STUB = Machine("H100", (9, 0), {}, "a stub")
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    return Sandbox(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("capability", "runs"),
+    [
+        (None, ["none"]),
+        ((7, 5), ["none"]),
+        ((8, 6), ["none", ">=8.0"]),
+        ((8, 9), ["none", ">=8.0", ">=8.9"]),
+        ((9, 0), ["none", ">=8.0", ">=8.9", "==9.0"]),
+        ((12, 0), ["none", ">=8.0", ">=8.9"]),
+    ],
+)
+def test_needs(capability, runs):
+    machine = Machine("card", capability, KERNELS, None)
+    targets = [Target("examples/x", "small", (), n) for n in ("none", ">=8.0", ">=8.9", "==9.0")]
+    assert [t.needs for t in targets if not verdicts.unmet_need(t, machine)] == runs
+    assert [t.needs for t in targets if not verdicts.unmet_need(t, STUB)] == ["none"]
+
+
+def test_every_way_to_end(sandbox):
+    endings = {
+        "fine": (None, "PASS"),
+        "crash": ("import os; print('crash: done', flush=True); os.abort()", "FAIL"),
+        "late_error": ("print('late_error: done'); raise SystemExit(3)", "FAIL"),
+        "silent": ("", "FAIL"),
+        "impostor": ("print('fine: done')", "FAIL"),
+        "excused": ("print('skipping: no data'); print('excused: done')", "SKIP"),
+        "bad_excuse": ("print('skipping: no data'); raise SystemExit(1)", "FAIL"),
+        "test_fine": ("def test_a(): assert 1", "PASS"),
+        "test_wrong": ("def test_a(): assert 0", "FAIL"),
+        "test_empty": ("", "FAIL"),
+        "test_quits": ("import os\ndef test_a(): os._exit(0)", "FAIL"),
+        "test_skips": ("import pytest\ndef test_a(): pytest.skip('no corpus')", "SKIP"),
+    }
+    for name, (program, _) in endings.items():
+        sandbox.add(name, program)
+    sandbox.add("on_gpu", needs=">=8.0")
+    junit = sandbox.root / "out.xml"
+    status, statuses, output = sandbox.run("-j", "2", machine=NO_GPU, XML_OUTPUT_FILE=str(junit))
+    assert status == 1
+    assert statuses == {"on_gpu": "SKIP"} | {name: end for name, (_, end) in endings.items()}
+    for text in ("no data", "no corpus", "there is no GPU", "signal 6", "product (sm_90a)"):
+        assert text in output
+    assert "2 passed, 8 failed, 3 skipped" in output.splitlines()
+    suite = ElementTree.parse(junit).find("testsuite")
+    assert [suite.get(count) for count in ("tests", "failures", "skipped")] == ["13", "8", "3"]
+
+
+def test_a_hang_times_out_and_its_children_die(sandbox):
+    beat = sandbox.root / "beat"
+    sandbox.add(
+        "hang",
+        "import os, time\nos.fork()\n"
+        f"while True: open({str(beat)!r}, 'a').write('.'); time.sleep(.01)",
+    )
+    assert sandbox.run(machine=NO_GPU, limit=1.5)[:2] == (1, {"hang": "TIMEOUT"})
+    beats = beat.read_text()
+    time.sleep(0.2)
+    assert beat.read_text() == beats
+
+
+def test_filters_fail_fast_and_listing(sandbox):
+    sandbox.add("a_broken", "", tags=["sparse"])
+    sandbox.add("b_fine", tags=["sparse", "slow"])
+    sandbox.add("c_fine")
+    assert sandbox.run("-o", "sparse", "-s", "broken", machine=NO_GPU)[:2] == (
+        0,
+        {"b_fine": "PASS"},
+    )
+    assert sandbox.run(machine=NO_GPU, TESTBRIDGE_TEST_ONLY="^c_")[:2] == (0, {"c_fine": "PASS"})
+    assert sandbox.run("-x", machine=NO_GPU)[:2] == (1, {"a_broken": "FAIL"})
+    assert sandbox.run("--list", "--only", "slow")[2].split()[:3] == [
+        "examples/b_fine",
+        "small",
+        "none",
+    ]
+    for flags in (["-o", "absent"], ["-s", "."], ["-o", "("], ["--shard", "2/2"], ["-j", "0"]):
+        status, _, output = sandbox.run(*flags)
+        assert (status, len(output.splitlines())) == (2, 1)
+
+
+def test_compile_only_runs_nothing(sandbox):
+    sandbox.add("would_fail", "raise SystemExit(1)")
+    assert sandbox.run("-c", machine=NO_GPU)[:2] == (0, {"would_fail": "BUILT"})
+    sandbox.add("typo", "def")
+    assert sandbox.run("-c", machine=NO_GPU)[0] == 1
+
+
+def test_logs_and_temporary_files(sandbox):
+    sandbox.add(
+        "talker", "import tempfile; print('in', tempfile.gettempdir()); print('talker: done')"
+    )
+    scratch = sandbox.root / "scratch"
+    scratch.mkdir()
+    assert f"| in {scratch}" in sandbox.run("-v", machine=NO_GPU, TEST_TMPDIR=str(scratch))[2]
+    assert not list(scratch.iterdir())
+    sandbox.run("--keep-logs", machine=NO_GPU, TEST_TMPDIR=str(scratch))
+    assert "talker: done" in (scratch / "smoketest-logs" / "examples.talker.log").read_text()
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 50])
+def test_the_real_shards_are_disjoint_and_complete(count):
+    targets = manifest.load(ROOT)
+    shards = [[t.name for t in targets if t.shard(count) == index] for index in range(count)]
+    assert sorted(name for shard in shards for name in shard) == sorted(t.name for t in targets)
+
+
+def test_shards_under_bazel(sandbox):
+    for name in "abd":
+        sandbox.add(name)
+    marker, ran = sandbox.root / "sharded", []
+    for index in range(4):
+        bazel = {"TEST_TOTAL_SHARDS": "4", "TEST_SHARD_INDEX": str(index)}
+        status, statuses, _ = sandbox.run(
+            machine=NO_GPU, TEST_SHARD_STATUS_FILE=str(marker), **bazel
+        )
+        assert status == 0
+        listed = sandbox.run("--list", "--shard", f"{index}/4")[2]
+        assert [line.split()[0] for line in listed.splitlines()] == [
+            f"examples/{n}" for n in statuses
+        ]
+        ran += statuses
+    assert sorted(ran) == ["a", "b", "d"]
+    assert marker.exists()
+
+
+def test_require_gpu(sandbox):
+    sandbox.add("on_cpu")
+    sandbox.add("on_gpu", needs="==9.0")
+    sandbox.add("excused", "print('skipping: busy')", needs=">=8.0")
+    assert sandbox.run("--require-gpu", machine=HOPPER)[0] == 0
+    assert sandbox.run("--require-gpu", "-s", "on_gpu", machine=HOPPER)[0] == 1
+    assert sandbox.run("--require-gpu", machine=NO_GPU)[0] == 2
+    assert sandbox.run("--require-gpu", machine=STUB)[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("tool", "ending", "expected"),
+    [
+        ("memcheck", '"$@"; echo "========= ERROR SUMMARY: 0 errors"', "PASS"),
+        ("memcheck", '"$@"; echo "========= ERROR SUMMARY: 10 errors"', "FAIL"),
+        ("memcheck", '"$@"', "FAIL"),
+        ("synccheck", 'echo "========= ERROR SUMMARY: 0 errors"', "FAIL"),
+        (
+            "racecheck",
+            '"$@"; echo "==== RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)"',
+            "PASS",
+        ),
+        (
+            "racecheck",
+            '"$@"; echo "==== RACECHECK SUMMARY: 1 hazard displayed (0 errors, 1 warning)"',
+            "FAIL",
+        ),
+    ],
+)
+def test_only_the_sanitizers_clean_summary_passes(sandbox, tool, ending, expected):
+    imitation = sandbox.root / "compute-sanitizer"
+    imitation.write_text(f'#!/bin/sh\nwhile [ "${{1#--}}" != "$1" ]; do shift; done\n{ending}\n')
+    imitation.chmod(0o755)
+    program = "import os; assert os.environ['F2CORE_POOL'] == 'off'; print('kernel: done')"
+    sandbox.add("kernel", program, needs="==9.0")
+    path = f"{sandbox.root}{os.pathsep}{os.environ['PATH']}"
+    assert sandbox.run(f"--{tool}", machine=HOPPER, PATH=path)[1] == {"kernel": expected}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("[examples.x]", "[examples.y]", "no entry for examples/x.py"),
+        ("[examples.x]", "[examples.y]\n[examples.x]", "does not exist"),
+        ("[examples.x]", "[example.x]", "not one of"),
+        ("'small'", "'tiny'", "size is one of"),
+        ("'none'", "9.0", "needs is like"),
+        ("[]", "'gpu'", "tags are strings"),
+        ("tags", "tag", "it takes"),
+        ("=", "", "targets.toml"),
+    ],
+)
+def test_a_bad_manifest_is_an_error(sandbox, old, new, cause):
+    sandbox.add("x")
+    sandbox.manifest.write_text(sandbox.manifest.read_text().replace(old, new))
+    with pytest.raises(UsageError, match=cause):
+        manifest.load(sandbox.root)
