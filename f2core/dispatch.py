@@ -52,6 +52,8 @@ def choose_gpu(a: HostBlock, cols: int, products: int = 1) -> "GpuBackend | None
     try:
         return gpu.backend(0)
     except BackendUnavailableError as error:
+        if isinstance(error.__cause__, CudaError):  # a usable card is there, and did not start
+            fall_back(error)
         logger.debug("staying on the CPU: %s", error)
         return None
 

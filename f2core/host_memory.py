@@ -16,11 +16,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f2core import pooling
+from f2core.finalizing import InterruptAgain
 
 HUGE_PAGE = 2 << 20
 SMALLEST_POOLED = 1 << 20
-PHYSICAL_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-IDLE_LIMIT = PHYSICAL_BYTES // 8
+
+
+def _usable_bytes() -> int:
+    """The machine's memory, or less where a container or a batch job limits this process."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    with contextlib.suppress(OSError), open("/proc/self/cgroup") as groups:
+        group = groups.read().rpartition("0::")[2].strip()
+        for depth in range(group.count("/") + 1):
+            path = f"/sys/fs/cgroup{group.rsplit('/', depth)[0]}/memory.max"
+            with contextlib.suppress(OSError, ValueError), open(path) as limit:
+                limits.append(int(limit.read()))
+    return min(limits)
+
+
+USABLE_BYTES = _usable_bytes()
+IDLE_LIMIT = min(USABLE_BYTES // 8, 16 << 30)
 
 
 class Region:
@@ -38,7 +53,9 @@ class Region:
 
     def close(self) -> None:
         if self.unpin is not None:
-            self.unpin(self)
+            with self.pin_lock:
+                if self.unpin is not None:
+                    self.unpin(self)
         self.pages.close()
 
 
@@ -92,16 +109,20 @@ class _Lease:
             "data": (region.address, False),
         }
 
-    def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not finalizing():
-            self._pool.give_back(self._region)
+    def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> object:
+        try:
+            if not finalizing():
+                self._pool.give_back(self._region)
+        except KeyboardInterrupt:
+            return InterruptAgain()
+        return None
 
 
 def allocate(rows: int, width: int, *, zeroed: bool) -> tuple[NDArray[np.uint64], Region | None]:
     """A contiguous array of limbs, and the pooled region that it lies in, if any."""
     size = 8 * rows * width
-    if size > PHYSICAL_BYTES:
-        raise MemoryError(f"a matrix needs {size} bytes, and this machine has {PHYSICAL_BYTES}")
+    if size > USABLE_BYTES:
+        raise MemoryError(f"a matrix needs {size} bytes, and this process may use {USABLE_BYTES}")
     if size < SMALLEST_POOLED or not pooling.ENABLED:
         return (np.zeros if zeroed else np.empty)((rows, width), np.uint64), None
     rounded = -(-size // HUGE_PAGE) * HUGE_PAGE

@@ -331,10 +331,11 @@ def _multiply_into(out: Matrix, a: Matrix, b: Matrix, accumulate: bool) -> Matri
         raise ValueError(f"the product has shape {shape}, but out has shape {out.shape}")
     target = out._storage
     require_same_device(left, target)
-    in_place = target.writable
-    if not in_place:
-        backend = target.backend
-        target = target.private_copy() if accumulate else Storage(backend, backend.empty(*shape))
-    products.multiply_into(target, left, right, accumulate=accumulate, visible=in_place)
-    out._storage = target
+    if target.writable:
+        products.multiply_into(target, left, right, accumulate=accumulate, visible=True)
+        return out
+    result = products.multiply(left, right)
+    if accumulate:
+        result.backend.add(result.block, result.block, target.upright().block)
+    out._storage = result
     return out

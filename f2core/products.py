@@ -51,7 +51,7 @@ def _multiply_through_gpu(
     try:
         card.multiply_host(out, a, b.block, b.transposed, accumulate, written.append)
     except dispatch.GPU_FAILURES as error:
-        if written and (visible or accumulate):
+        if written and visible:
             raise
         dispatch.fall_back(error)
         return False

@@ -54,3 +54,22 @@ def finish(process, timeout=120):
 def run_python(program, **environment):
     """What a program prints in a fresh interpreter. It must succeed."""
     return finish(start_python(program, **environment))
+
+
+def seconds_to_interrupt(setup, work, afterwards="pass"):
+    """How long `work` goes on after a SIGINT, which another Python thread sends 0.2 s into it."""
+    program = f"""
+        import os, signal, threading, time
+        import f2core
+        from f2core import Matrix
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        {setup}
+        due = time.perf_counter() + 0.2
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            {work}
+        except KeyboardInterrupt:
+            print(time.perf_counter() - due)
+        {afterwards}
+    """
+    return float(run_python(program, F2CORE_BACKEND="cpu"))

@@ -81,6 +81,15 @@ def test_a_gpu_failure_warns_and_finishes_on_the_cpu(monkeypatch, auto, after_wr
         Matrix(a) @ a
 
 
+def test_a_card_that_does_not_start_is_warned_of(choose, monkeypatch):
+    def refuse(ordinal):
+        raise f2core.BackendUnavailableError("the card is busy") from CudaError("busy")
+
+    monkeypatch.setattr(gpu, "backend", refuse)
+    with pytest.warns(RuntimeWarning, match="the card is busy"):
+        assert choose(Matrix.random(4096, 4096, 1), 2**22) == "cpu"
+
+
 def test_a_gpu_failure_raises_once_out_has_changed(monkeypatch, auto):
     monkeypatch.setattr(dispatch, "choose_gpu", lambda *_: FailingGpu(after_writing=True))
     with pytest.raises(CudaError):

@@ -11,7 +11,15 @@ import f2core
 from f2core import Matrix, gpu, host_memory
 from f2core.errors import CudaError
 from f2core.gpu import planner
-from support import assert_holds, bits, finish, product, run_python, start_python
+from support import (
+    assert_holds,
+    bits,
+    finish,
+    product,
+    run_python,
+    seconds_to_interrupt,
+    start_python,
+)
 
 pytestmark = pytest.mark.gpu
 
@@ -200,6 +208,24 @@ def test_a_matrix_is_used_and_freed_on_other_threads_while_still_in_the_making()
         pool.submit(produce).result()
     for seed, result in enumerate(results.result()):
         assert result == make(seed) ** 3
+
+
+def test_threads_fill_different_rows_of_one_matrix():
+    a, b = (Matrix.random(8192, 8192, seed, device="cuda") for seed in (1, 2))
+    out = Matrix.zeros(8192, 8192, device="cuda")
+
+    def fill(first):
+        out[first : first + 512] = a[first : first + 512] @ b
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(fill, range(0, 8192, 512)))
+    assert out == a @ b
+
+
+@pytest.mark.unsanitized
+def test_ctrl_c_does_not_wait_for_queued_work():
+    setup = 'a = Matrix.random(65536, 65536, 1, device="cuda"); small = Matrix.identity(9)'
+    assert seconds_to_interrupt(setup, '[(a @ a).shape for _ in range(30)]; small.to("cuda")') < 0.3
 
 
 @pytest.mark.unsanitized

@@ -38,6 +38,15 @@ def test_the_pool_is_bounded_and_can_be_emptied(pool):
     assert pool.idle_bytes() == 0
 
 
+def test_ctrl_c_inside_a_finalizer_is_not_lost(pool, monkeypatch):
+    def interrupted(region):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(pool, "give_back", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        [Matrix.zeros(4096, 4096).shape for _ in range(2)]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_refused_mapping_is_a_memory_error():
     program = """

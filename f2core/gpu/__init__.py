@@ -14,6 +14,8 @@ FORKED = (
     "use host matrices here, or start processes with the 'spawn' method"
 )
 
+_OLD_DRIVER_STATUSES = ("CUDA_ERROR_INVALID_IMAGE", "CUDA_ERROR_NO_BINARY_FOR_GPU")
+
 _backends: "dict[int, GpuBackend]" = {}
 _refusals: dict[int, str] = {}
 _starting = threading.Lock()
@@ -77,6 +79,8 @@ def _start(ordinal: int) -> "GpuBackend":
         result = resident.GpuBackend(card.Card(ordinal, facts))
     except (BackendUnavailableError, CudaError) as error:
         reason = str(error)
+        if isinstance(error, CudaError) and error.status in _OLD_DRIVER_STATUSES:
+            reason += "; the driver may be older than the nvcc that built f2core"
         if catalogue.is_stub() and reason != catalogue.STUB_REASON:
             reason += f"; also, {catalogue.STUB_REASON}"
         _refusals[ordinal] = reason

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from f2core import gpu, pooling, settings
 from f2core.blocks import limb_count
 from f2core.errors import CudaError
+from f2core.finalizing import InterruptAgain
 from f2core.gpu import driver
 from f2core.gpu.streams import Stream
 
@@ -67,35 +68,47 @@ class DevicePool:
 class Allocation:
     """Device memory that any thread may use or free.
 
-    It remembers the stream that wrote it last, and the streams that have since been ordered after
-    that write. Work on one stream, the usual case, therefore needs no events.
+    It remembers the streams that have used it, and those that have written it. The sets only grow,
+    so threads that write different rows at once cannot lose each other's work. Work on one stream,
+    the usual case, needs no events.
     """
 
-    __slots__ = ("address", "pool", "users", "writer")
+    __slots__ = ("address", "home", "pool", "users", "writers")
 
     def __init__(self, pool: DevicePool, address: int, stream: Stream) -> None:
-        self.pool, self.address, self.writer, self.users = pool, address, stream, {stream}
+        self.pool, self.address = pool, address
+        self.belongs_to(stream)
+
+    def belongs_to(self, stream: Stream) -> None:
+        """For memory that no other thread knows of, once `stream` follows all work on it."""
+        self.home, self.writers, self.users = stream, {stream}, {stream}
 
     def before_reading(self, stream: Stream) -> None:
-        if stream not in self.users:
-            stream.follow(self.writer)
-            self.users.add(stream)
+        self.users.add(stream)
+        for writer in self.writers - {stream}:
+            stream.follow(writer)
 
     def before_writing(self, stream: Stream) -> None:
-        if len(self.users) > 1 or self.writer is not stream:
-            for user in self.users - {stream}:
-                stream.follow(user)
-            self.writer, self.users = stream, {stream}
+        self.users.add(stream)
+        self.writers.add(stream)
+        for user in self.users - {stream}:
+            stream.follow(user)
 
-    def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if finalizing() or gpu.forked or not self.address:
-            return
+    def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> object:
+        try:
+            if not finalizing() and not gpu.forked and self.address:
+                self._free()
+        except KeyboardInterrupt:
+            return InterruptAgain()
+        return None
+
+    def _free(self) -> None:
         self.pool.live.pop(self.address, None)
         with contextlib.suppress(CudaError):  # a broken context is reported by the next real call
             driver.push_context(self.pool.context)
             try:
-                self.before_writing(self.writer)
-                driver.free(self.address, self.pool.handle, self.writer.handle)
+                self.before_writing(self.home)
+                driver.free(self.address, self.pool.handle, self.home.handle)
             finally:
                 driver.pop_context()
 

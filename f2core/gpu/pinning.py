@@ -5,7 +5,7 @@ import mmap
 import os
 from collections.abc import Iterator
 
-from f2core import gpu, host_memory
+from f2core import host_memory
 from f2core.blocks import HostBlock
 from f2core.errors import CudaError
 from f2core.gpu import driver
@@ -13,7 +13,7 @@ from f2core.gpu.card import Card, logger
 from f2core.host_memory import Region
 
 # Pinned pages cannot be swapped or moved. Past this, transfers take the driver's slower path.
-PINNED_LIMIT = host_memory.PHYSICAL_BYTES // 2
+PINNED_LIMIT = host_memory.USABLE_BYTES // 2
 
 _pinned: dict[Region, Card] = {}
 _caught_in_fork: set[Region] = set()
@@ -39,7 +39,7 @@ def transferring(card: Card, *blocks: HostBlock) -> Iterator[None]:
         for region in held:
             with region.pin_lock:
                 region.transfers -= 1
-                if region.transfers == 0 and region in _caught_in_fork:
+                if region.transfers == 0 and region.unpin and region in _caught_in_fork:
                     _unpin(region)
 
 
@@ -60,12 +60,13 @@ def _pin(card: Card, region: Region) -> None:
 
 
 def _unpin(region: Region) -> None:
-    card, region.unpin = _pinned.pop(region, None), None
+    """Forgotten last: after an interrupt, `_pinned` keeps pages mapped that may be pinned still."""
+    with contextlib.suppress(CudaError), _pinned[region]:
+        driver.unpin(region.address)
+    _let_children_read(region)
+    region.unpin = None
+    del _pinned[region]
     _caught_in_fork.discard(region)
-    if card is not None and not gpu.forked:
-        with contextlib.suppress(CudaError), card:
-            driver.unpin(region.address)
-            _let_children_read(region)
 
 
 def _let_children_read(region: Region) -> None:
@@ -80,10 +81,16 @@ def _before_fork() -> None:
         _caught_in_fork.add(region)
         if region.pin_lock.acquire(blocking=False):
             try:
-                if region.transfers == 0:
+                if region.transfers == 0 and region.unpin:
                     _unpin(region)
             finally:
                 region.pin_lock.release()
 
 
-os.register_at_fork(before=_before_fork)
+def _in_child() -> None:
+    for region in _pinned:
+        region.unpin = None
+    _pinned.clear()
+
+
+os.register_at_fork(before=_before_fork, after_in_child=_in_child)

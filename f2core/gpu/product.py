@@ -68,22 +68,29 @@ def _loadable(card: Card, stream: Stream, block: DeviceBlock) -> DeviceBlock:
 def _launch(
     card: Card, stream: Stream, c: DeviceBlock, a: DeviceBlock, bt: DeviceBlock, accumulate: bool
 ) -> None:
-    plan = planner.plan_product(
-        c.rows, a.cols, c.cols, card.facts, card.records, clusters=card.clusters_work
-    )
-    record = card.records[plan.kernel]
-    a_map = _tensor_map(a, record.tile_depth, record.tile_rows)
-    bt_map = _tensor_map(bt, record.tile_depth, record.tile_cols // record.cluster)
-    arguments = a_map, bt_map, c.view(), plan.steps, plan.group_height, int(accumulate)
-    try:
+    def plan_with(clusters: bool) -> planner.ProductPlan:
+        return planner.plan_product(
+            c.rows, a.cols, c.cols, card.facts, card.records, clusters=clusters
+        )
+
+    def launch(plan: planner.ProductPlan) -> None:
+        record = card.records[plan.kernel]
+        a_map = _tensor_map(a, record.tile_depth, record.tile_rows)
+        bt_map = _tensor_map(bt, record.tile_depth, record.tile_cols // record.cluster)
+        arguments = a_map, bt_map, c.view(), plan.steps, plan.group_height, int(accumulate)
         card.launch(stream, plan.kernel, plan.blocks, *arguments)
+
+    plan = plan_with(card.clusters_work)
+    try:
+        launch(plan)
     except CudaError as error:
-        if record.cluster == 1:
+        if card.records[plan.kernel].cluster == 1:
             raise
-        # Shared and partitioned cards may refuse clusters. A refused launch has written nothing.
-        logger.debug("giving up cluster launches on %s: %s", card.name, error)
+        # Shared and partitioned cards may refuse clusters. A refused launch has written nothing,
+        # and clusters are to blame only if a launch without them succeeds.
+        launch(plan_with(clusters=False))
+        logger.warning("%s refuses cluster launches, so products go without: %s", card.name, error)
         card.clusters_work = False
-        _launch(card, stream, c, a, bt, accumulate)
 
 
 def _tensor_map(block: DeviceBlock, box_cols: int, box_rows: int) -> driver.Handle:

@@ -1,10 +1,12 @@
 """Streams and events, with waits that Ctrl-C can interrupt."""
 
+import contextlib
 import sys
 import time
 from collections.abc import Callable
 
 from f2core import gpu
+from f2core.finalizing import InterruptAgain
 from f2core.gpu import driver
 
 # A sleep lasts at least 50 microseconds, so short waits spin. Longer ones sleep for a small share
@@ -31,9 +33,13 @@ class Event:
                 time.sleep(min(waited * SLEEP_SHARE, LONGEST_SLEEP_SECONDS))
         driver.wait_for_event(self.handle)  # the pool sheds its excess only in such a call
 
-    def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not finalizing() and not gpu.forked and self.handle is not None:
-            driver.destroy_event(self.handle)
+    def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> object:
+        try:
+            if not finalizing() and not gpu.forked and self.handle is not None:
+                driver.destroy_event(self.handle)
+        except KeyboardInterrupt:
+            return InterruptAgain()
+        return None
 
 
 class Stream:
@@ -59,5 +65,8 @@ class Lane:
 
     def drain(self) -> None:
         """Block, even after an error or Ctrl-C, until no transfer can touch host memory."""
-        for stream in (self.upload, self.compute, self.download):
-            driver.drain_stream(stream.handle)
+        while True:
+            with contextlib.suppress(KeyboardInterrupt):
+                for stream in (self.upload, self.compute, self.download):
+                    driver.drain_stream(stream.handle)
+                return

@@ -24,6 +24,7 @@ BANDS_IN_FLIGHT = 4
 def _on_the_bus(card: Card, *blocks: HostBlock) -> Iterator[Lane]:
     """However it ends, no transfer of `blocks` is running afterwards."""
     with card as lane, pinning.transferring(card, *blocks):
+        lane.compute.wait()  # now, while Ctrl-C need not wait for it
         try:
             yield lane
         except BaseException:
@@ -71,7 +72,6 @@ def download(card: Card, source: DeviceBlock) -> HostBlock:
     result = HostBlock.allocate(source.rows, source.cols)
     with card as lane:
         source.allocation.before_reading(lane.compute)
-        lane.compute.wait()  # here, because a transfer cannot be interrupted
     with _on_the_bus(card, result) as lane:
         stream = lane.compute
         for band in _transfer_bands(result) if source.limbs else []:
@@ -137,4 +137,4 @@ def _hand_over(source: Stream, target: Stream, *blocks: DeviceBlock) -> None:
     """One event orders `target` after the writes of all of `blocks` on `source`."""
     target.follow(source)
     for block in blocks:
-        block.allocation.writer, block.allocation.users = target, {target}
+        block.allocation.belongs_to(target)
