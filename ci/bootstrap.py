@@ -53,7 +53,7 @@ def is_met(requirement: str) -> bool:
     if name in ("cmake", "ninja") and shutil.which(name):
         return True
     if name == "cuda-python":  # of its parts only this one is imported, and only with a driver
-        if not has_nvidia_driver():
+        if not has_nvidia_driver() or os.environ.get("F2CORE_NVCC") == "none":
             return True
         name = "cuda-bindings"
     try:
@@ -66,8 +66,10 @@ def release(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)[:3]]
 
 
-def wants_nvcc_wheels() -> bool:
-    return "F2CORE_NVCC" not in os.environ and has_nvidia_driver() and find_nvcc() is None
+def wants_nvcc_wheels(purpose: str) -> bool:
+    """Kernels are worth a download where they can run, and in CI, which compiles them."""
+    wanted = purpose == "lint" or has_nvidia_driver()
+    return wanted and "F2CORE_NVCC" not in os.environ and find_nvcc() is None
 
 
 def run_step(message: str, *command: str | Path) -> None:
@@ -86,7 +88,7 @@ def is_current(stamp: Path, state: str) -> bool:
 
 
 def fill_venv(purpose: str) -> None:
-    wanted = [*requirements(purpose), *([NVCC_WHEELS] if wants_nvcc_wheels() else [])]
+    wanted = [*requirements(purpose), *([NVCC_WHEELS] if wants_nvcc_wheels(purpose) else [])]
     stamp, state = VENV / f"f2core-{purpose}.stamp", repr(wanted) + LOCK.read_text()
     if not is_current(stamp, state):
         pip_install("installing dependencies into .venv", "--constraint", LOCK, *wanted)
@@ -128,7 +130,7 @@ def main() -> None:
     with open(BUILD / "bootstrap.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         ready = purpose == "test" and all(map(is_met, ["pip", *requirements(purpose)]))
-        if not in_venv and (not ready or wants_nvcc_wheels()):
+        if not in_venv and (not ready or wants_nvcc_wheels(purpose)):
             if not (VENV / "bin" / "pip").exists():
                 run_step("making .venv", sys.executable, "-m", "venv", VENV)
             python = str(VENV / "bin" / "python")

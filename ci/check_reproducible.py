@@ -12,13 +12,14 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def build_wheel(folder: Path) -> Path:
-    subprocess.run(["git", "clone", "--quiet", "--depth=1", ROOT.as_uri(), folder], check=True)
-    committed = subprocess.check_output(["git", "log", "-1", "--format=%ct"], cwd=folder, text=True)
+    """From the git URL, as users install it. pip clones into a new folder under TMPDIR."""
+    folder.mkdir(parents=True)
+    committed = subprocess.check_output(["git", "log", "-1", "--format=%ct"], cwd=ROOT, text=True)
     options = ["--quiet", "--no-build-isolation", "--no-deps", "--no-cache-dir", "--wheel-dir=dist"]
     subprocess.run(
-        [sys.executable, "-m", "pip", "wheel", *options, "."],
+        [sys.executable, "-m", "pip", "wheel", *options, f"git+{ROOT.as_uri()}"],
         cwd=folder,
-        env={**os.environ, "SOURCE_DATE_EPOCH": committed.strip()},
+        env={**os.environ, "SOURCE_DATE_EPOCH": committed.strip(), "TMPDIR": str(folder)},
         check=True,
     )
     return next(folder.glob("dist/*.whl"))

@@ -46,6 +46,7 @@ def test_every_way_to_end(sandbox):
         "crash": ("import os; print('crash: done', flush=True); os.abort()", "FAIL"),
         "late_error": ("print('late_error: done'); raise SystemExit(3)", "FAIL"),
         "silent": ("", "FAIL"),
+        "untrue": ("assert 1 == 2; print('untrue: done')", "FAIL"),
         "impostor": ("print('fine: done')", "FAIL"),
         "excused": ("print('skipping: no data'); print('excused: done')", "SKIP"),
         "bad_excuse": ("print('skipping: no data'); raise SystemExit(1)", "FAIL"),
@@ -59,14 +60,16 @@ def test_every_way_to_end(sandbox):
         sandbox.add(name, program)
     sandbox.add("on_gpu", needs=">=8.0")
     junit = sandbox.root / "out.xml"
-    status, statuses, output = sandbox.run("-j", "2", machine=NO_GPU, XML_OUTPUT_FILE=str(junit))
+    status, statuses, output = sandbox.run(
+        "-j", "2", machine=NO_GPU, XML_OUTPUT_FILE=str(junit), PYTHONOPTIMIZE="1"
+    )
     assert status == 1
     assert statuses == {"on_gpu": "SKIP"} | {name: end for name, (_, end) in endings.items()}
     for text in ("no data", "no corpus", "there is no GPU", "signal 6", "product (sm_90a)"):
         assert text in output
-    assert "2 passed, 8 failed, 3 skipped" in output.splitlines()
+    assert "2 passed, 9 failed, 3 skipped" in output.splitlines()
     suite = ElementTree.parse(junit).find("testsuite")
-    assert [suite.get(count) for count in ("tests", "failures", "skipped")] == ["13", "8", "3"]
+    assert [suite.get(count) for count in ("tests", "failures", "skipped")] == ["14", "9", "3"]
 
 
 def test_a_hang_times_out_and_its_children_die(sandbox):

@@ -10,7 +10,6 @@ from sandbox import ROOT, Sandbox
 
 pytestmark = [
     pytest.mark.gpu,
-    pytest.mark.unsanitized,  # it starts the sanitizer itself
     pytest.mark.skipif(not find_sanitizer(), reason="compute-sanitizer is not installed"),
     pytest.mark.skipif(not build_kernels.find_nvcc(), reason="nvcc is not installed"),
 ]

@@ -55,7 +55,8 @@ def load(root: Path) -> list[Target]:
             raise UsageError(f"{MANIFEST}: {folder!r} is not one of the tables tests and examples")
     targets = []
     for folder, pattern in SOURCES.items():
-        entries, found = tables.get(folder, {}), {p.stem for p in (root / folder).glob(pattern)}
+        entries, paths = tables.get(folder, {}), (root / folder).rglob(pattern)
+        found = {path.relative_to(root / folder).with_suffix("").as_posix() for path in paths}
         if unlisted := sorted(found - entries.keys()):
             raise UsageError(f"{MANIFEST} has no entry for {folder}/{unlisted[0]}.py")
         if missing := sorted(entries.keys() - found):

@@ -1,6 +1,7 @@
 """Runs one target in a process of its own."""
 
 import contextlib
+import ctypes
 import os
 import signal
 import subprocess
@@ -12,8 +13,8 @@ from ci.harness import verdicts
 from ci.harness.manifest import Target
 from ci.harness.verdicts import Machine, Verdict
 
-# These address the harness. A target that saw them might shard or report a second time.
-_NOT_INHERITED = ("TEST_", "TESTBRIDGE_", "XML_OUTPUT_FILE", "PYTEST_")
+# A target that saw these might shard or report a second time, or drop its assertions.
+_NOT_INHERITED = ("TEST_", "TESTBRIDGE_", "XML_OUTPUT_FILE", "PYTEST_", "PYTHONOPTIMIZE")
 # The driver's refusals are provoked by tests, and raised as exceptions in any case.
 _SANITIZER_OPTIONS = ["--error-exitcode=86", "--report-api-errors=no", "--target-processes=all"]
 
@@ -54,7 +55,7 @@ def run(target: Target, plan: Plan) -> Verdict:
     report = folder / "report.xml"
     command, environment = _command(target, plan, source, report), _environment(plan, folder)
     reaches_gpu = target.needs != "none" or (target.uses_gpu and not plan.machine.unusable)
-    sanitizer = plan.sanitizer if reaches_gpu else None
+    sanitizer = plan.sanitizer if reaches_gpu and "starts-sanitizer" not in target.tags else None
     if sanitizer:
         program, tool = sanitizer
         extra = ["--check-tensor-ops=yes", "--padding=256"] if tool == "memcheck" else []
@@ -93,6 +94,12 @@ def _environment(plan: Plan, folder: Path) -> dict[str, str]:
     return environment
 
 
+def _die_with_parent() -> None:
+    """A killed worker can no longer enforce the time limit."""
+    set_parent_death_signal = 1
+    ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
+
+
 def _execute(
     command: list[str], environment: dict[str, str], folder: Path, log: Path, limit: float
 ) -> int | None:
@@ -106,6 +113,7 @@ def _execute(
             stdout=output,
             stderr=subprocess.STDOUT,
             start_new_session=True,
+            preexec_fn=_die_with_parent if sys.platform == "linux" else None,
         )
     try:
         return process.wait(limit)

@@ -110,8 +110,9 @@ def _run(flags: argparse.Namespace, plan: Plan) -> int:
     if plan.coverage_file and flags.shard[1] == 1 and not plan.compile_only:
         passed &= _report_coverage(plan, whole_suite=flags.only is None and flags.skip is None)
     print(report.describe(plan.machine))
-    if flags.tool and not plan.sanitizer:
-        print(f"Nothing ran under {flags.tool}.")
+    if flags.tool and plan.targets and not any(v.sanitized for v in reporter.verdicts):
+        print(f"No target passed under {flags.tool}.")
+        passed &= not flags.require_gpu
     if flags.keep_logs:
         print(f"Logs are in {plan.logs}.")
     if unfinished := len(plan.targets) - len(reporter.verdicts):

@@ -18,6 +18,7 @@ class Verdict(NamedTuple):
     status: Status
     detail: str = ""
     on_gpu: bool = False  # it passed, and some of it ran on a GPU
+    sanitized: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ def judge_sanitizer(verdict: Verdict, tool: str, output: str) -> Verdict:
         return verdict
     if not summaries:
         return Verdict("FAIL", f"{tool} printed no summary")
-    return verdict._replace(detail="; ".join(filter(None, [verdict.detail, f"{tool} clean"])))
+    detail = "; ".join(filter(None, [verdict.detail, f"{tool} clean"]))
+    return verdict._replace(detail=detail, sanitized=True)
 
 
 def _describe_exit(status: int) -> str:
