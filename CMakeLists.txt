@@ -13,7 +13,10 @@ foreach(folder ${PROJECT_SOURCE_DIR} ${CMAKE_BINARY_DIR} ${NB_DIR})
   add_compile_options(-ffile-prefix-map=${folder}=.)
 endforeach()
 
-add_subdirectory(f2core/cpu/native)
+include(f2core/cpu/native/library.cmake)
+nanobind_add_module(_native NOMINSIZE f2core/cpu/native/bindings.cpp)
+target_link_libraries(_native PRIVATE f2core_cpu)
+install(TARGETS _native LIBRARY DESTINATION f2core/cpu)
 
 # The script tracks its own inputs, the choice of compiler among them, so it runs on every build.
 set(kernel_folder ${CMAKE_BINARY_DIR}/kernels)

@@ -6,5 +6,6 @@
 #ifdef __CUDACC__
 #define F2CORE_PORTABLE __host__ __device__ inline
 #else
-#define F2CORE_PORTABLE inline
+// Never emitted out of line: the one copy that the linker kept might hold AVX-512 instructions.
+#define F2CORE_PORTABLE inline __attribute__((always_inline))
 #endif

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <stdexcept>
 
@@ -56,6 +57,22 @@ void check_signals() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
+// Python ends a daemon thread that asks for the GIL during shutdown by unwinding its stack, which
+// would abort the process from inside a destructor. Such a thread is parked instead.
+class GilReleased {
+ public:
+  ~GilReleased() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      for (;;) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 // An instruction set and a thread count.
 struct Engine {
   const Kernels* kernels = nullptr;
@@ -72,7 +89,7 @@ struct Engine {
   auto run(Operation operation, Arguments... arguments) const {
     const bool on_main_thread = PyThread_get_thread_ident() == main_thread;
     Executor executor(threads, on_main_thread ? check_signals : nullptr);
-    nb::gil_scoped_release released;
+    const GilReleased released;
     return operation(Context{*kernels, executor}, arguments...);
   }
 };

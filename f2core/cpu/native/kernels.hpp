@@ -18,6 +18,8 @@ struct Kernels {
   // Bit products a nanosecond in dense blocks, and the sizes that a block is padded to.
   double dense_rate;
   int64_t row_granule, depth_granule, column_granule;
+  // On one thread, a level of Strassen's recursion pays when it leaves sides at least this long.
+  int64_t smallest_leaf;
 
   // c = a * b, or c += a * b. The scratch space is aligned to 64 bytes.
   void (*multiply_block)(BitView c, BitView a, BitView b, bool accumulate, void* scratch);

@@ -2,6 +2,7 @@
 
 #include "blocked_product.hpp"
 #include "scratch.hpp"
+#include "strassen.hpp"
 
 namespace f2core {
 namespace {
@@ -85,7 +86,11 @@ void add_dot_products(Context context, BitView c, BitView a, BitView bt, double 
 }
 
 void multiply_by(Choice choice, Context context, BitView c, BitView a, BitView b, bool accumulate) {
-  if (choice.method == Method::kDense) return multiply_blocked(context, c, a, b, accumulate);
+  if (choice.method == Method::kDense) {
+    const int64_t leaf = smallest_strassen_leaf(context, c.rows, a.cols, c.cols);
+    const int levels = strassen_levels(c.rows, a.cols, c.cols, leaf);
+    return multiply_dense(context, c, a, b, accumulate, levels);
+  }
   if (!accumulate) fill_zero(context, c);
   const auto add = choice.method == Method::kSelectedRows ? add_selected_rows : add_dot_products;
   add(context, c, a, b, choice.nanoseconds);

@@ -8,7 +8,7 @@
 namespace f2core::F2CORE_ISA {
 
 template <class Product>
-constexpr Kernels make_kernels(const char* name, double dense_rate) {
+constexpr Kernels make_kernels(const char* name, double dense_rate, int64_t smallest_leaf) {
   return {.name = name,
           .block_rows = Product::kBlockRows,
           .block_depth = Product::kBlockDepth,
@@ -17,6 +17,7 @@ constexpr Kernels make_kernels(const char* name, double dense_rate) {
           .row_granule = Product::kRowGranule,
           .depth_granule = Product::kDepthGranule,
           .column_granule = Product::kColumnGranule,
+          .smallest_leaf = smallest_leaf,
           .multiply_block = Product::multiply_block,
           .add_selected_rows = add_selected_rows,
           .add_dot_products = add_dot_products,

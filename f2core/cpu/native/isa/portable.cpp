@@ -5,8 +5,6 @@
 
 namespace f2core::portable {
 
-constexpr uint64_t kEveryByte = 0x0101010101010101;
-
 // The multiplication moves the low bit of byte i to bit 56 + i, with no carries.
 F2CORE_INLINE uint64_t pack_limb(const uint8_t* entries) {
   uint64_t limb = 0;
@@ -32,5 +30,5 @@ F2CORE_INLINE void unpack_limb(uint8_t* entries, uint64_t limb) {
 #include "isa/kernel_table.hpp"
 
 namespace f2core::portable {
-extern const Kernels kKernels = make_kernels<FourRussians>("portable", 900);
+extern const Kernels kKernels = make_kernels<FourRussians>("portable", 1700, 1024);
 }

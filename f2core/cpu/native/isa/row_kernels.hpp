@@ -30,7 +30,7 @@ inline void and_rows(BitView target, BitView a, BitView b) {
 
 // Counts within bytes, and adds the bytes up only when one could overflow.
 inline int64_t count_ones(const uint64_t* limbs, int64_t count) {
-  constexpr uint64_t kEveryByte = 0x0101010101010101, kEveryPair = 0x0001000100010001;
+  constexpr uint64_t kEveryPair = 0x0001000100010001;
   int64_t total = 0, limb = 0;
   while (limb + kVectorLimbs <= count) {
     Vector sums{};

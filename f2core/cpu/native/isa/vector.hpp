@@ -20,6 +20,7 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "limbs are addressed as
 // A vector is kLanes lanes of 16 bytes. Byte shuffles stay within a lane.
 constexpr int kVectorBytes = F2CORE_VECTOR_BYTES, kVectorLimbs = kVectorBytes / 8;
 constexpr int kLaneBytes = 16, kLanes = kVectorBytes / kLaneBytes;
+constexpr uint64_t kEveryByte = 0x0101010101010101;
 
 typedef uint64_t Vector __attribute__((vector_size(kVectorBytes), may_alias));
 typedef uint8_t Bytes __attribute__((vector_size(kVectorBytes)));
@@ -33,6 +34,15 @@ F2CORE_INLINE Vector load(const void* from) {
 }
 
 F2CORE_INLINE void store(void* to, Vector value) { std::memcpy(to, &value, sizeof value); }
+
+// Stops the compiler from regrouping a chain of XORs, which would spill registers.
+F2CORE_INLINE void keep_in_register([[maybe_unused]] Vector& value) {
+#if defined(__x86_64__)
+  asm("" : "+v"(value));
+#elif defined(__aarch64__)
+  asm("" : "+w"(value));
+#endif
+}
 
 template <int kHalf, int... kIndex>
 F2CORE_INLINE Vector interleave(Vector a, Vector b, std::integer_sequence<int, kIndex...>) {

@@ -1,0 +1,62 @@
+"""Other GF(2) libraries, used only if they are installed. Their results are timed, not checked."""
+
+import contextlib
+import ctypes
+import ctypes.util
+import functools
+import importlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from f2core.matrix import Matrix
+
+Work = Callable[[], object]
+
+# Above this, getting a matrix into a Python peer takes far longer than the benchmark.
+LARGEST_PYTHON_PEER_SIZE = 4096
+
+_PYTHON_PEERS: dict[str, Callable[[Any, Matrix], Any]] = {
+    "binar": lambda module, m: module.BitMatrix(m.to_numpy().astype(bool).tolist()),
+    "bitgauss": lambda module, m: module.BitMatrix.from_list(m.to_numpy().astype(bool).tolist()),
+    "galois": lambda module, m: module.GF2(m.to_numpy()),
+}
+
+
+@functools.cache
+def _m4ri() -> ctypes.CDLL | None:
+    """M4RI is under the GPL, so it is loaded here at run time and never linked."""
+    try:
+        library = ctypes.CDLL(ctypes.util.find_library("m4ri") or "libm4ri.so")
+    except OSError:
+        return None
+    pointer, number = ctypes.c_void_p, ctypes.c_int
+    library.mzd_init.argtypes, library.mzd_init.restype = [number, number], pointer
+    library.mzd_randomize.argtypes = library.mzd_free.argtypes = [pointer]
+    library.mzd_mul.argtypes = [pointer, pointer, pointer, number]
+    return library
+
+
+@contextlib.contextmanager
+def m4ri_product(size: int) -> Iterator[Work | None]:
+    """M4RI's Strassen product of random squares, with its own cut-off, into an existing result."""
+    library = _m4ri()
+    if library is None:
+        yield None
+        return
+    c, a, b = (library.mzd_init(size, size) for _ in range(3))
+    try:
+        library.mzd_randomize(a)
+        library.mzd_randomize(b)
+        yield lambda: library.mzd_mul(c, a, b, 0)
+    finally:
+        for matrix in (a, b, c):
+            library.mzd_free(matrix)
+
+
+def python_products(a: Matrix, b: Matrix) -> Iterator[tuple[str, Work]]:
+    for name, convert in _PYTHON_PEERS.items() if len(a) <= LARGEST_PYTHON_PEER_SIZE else ():
+        try:
+            module = importlib.import_module(name)
+        except ImportError:
+            continue
+        yield name, functools.partial(convert(module, a).__matmul__, convert(module, b))
