@@ -14,5 +14,6 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cp flake.nix flake.lock "$work"
 unshare --map-root-user --net nix --extra-experimental-features "nix-command flakes" \
-  --store "$work.store" flake metadata --offline --no-update-lock-file "path:$work" | grep nixpkgs:
+  --option build-users-group "" --store "$work.store" \
+  flake metadata --offline --no-update-lock-file "path:$work" | grep nixpkgs:
 rm -rf "$work.store"
