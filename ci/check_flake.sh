@@ -15,5 +15,5 @@ trap 'rm -rf "$work"' EXIT
 cp flake.nix flake.lock "$work"
 unshare --map-root-user --net nix --extra-experimental-features "nix-command flakes" \
   --option build-users-group "" --store "$work.store" \
-  flake metadata --offline --no-update-lock-file "path:$work" | grep nixpkgs:
+  flake metadata --offline --no-update-lock-file "path:$work"
 rm -rf "$work.store"
