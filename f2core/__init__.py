@@ -3,17 +3,58 @@
 The names in `__all__` are the public interface. Every submodule is private.
 """
 
-from f2core.errors import BackendUnavailableError
+from f2core.errors import (
+    BackendUnavailableError,
+    FormatError,
+    InconsistentSystemError,
+    SingularMatrixError,
+)
+from f2core.factorization import factor
+from f2core.formats import load
+from f2core.linalg import (
+    column_space,
+    det,
+    inv,
+    left_null_space,
+    null_space,
+    quotient_basis,
+    rank,
+    row_space,
+    rref,
+    solve,
+    systematic_form,
+)
 from f2core.matrix import Matrix, matmul
 from f2core.settings import config
+from f2core.stacking import block, hstack, kron, vstack
 from f2core.system import info, release_memory, synchronize
 
 __all__ = [
     "BackendUnavailableError",
+    "FormatError",
+    "InconsistentSystemError",
     "Matrix",
+    "SingularMatrixError",
+    "block",
+    "column_space",
     "config",
+    "det",
+    "factor",
+    "hstack",
     "info",
+    "inv",
+    "kron",
+    "left_null_space",
+    "load",
     "matmul",
+    "null_space",
+    "quotient_basis",
+    "rank",
     "release_memory",
+    "row_space",
+    "rref",
+    "solve",
     "synchronize",
+    "systematic_form",
+    "vstack",
 ]

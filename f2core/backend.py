@@ -47,6 +47,9 @@ class Backend(Protocol[B]):
     def multiply(self, c: B, a: B, b: B, *, b_transposed: bool, accumulate: bool) -> None:
         """c = a @ b, or c += a @ b. With `b_transposed`, the argument holds the transpose of b."""
 
+    def eliminate(self, block: B, *, reduce: bool) -> Indices:
+        """The pivot columns. The block ends in reduced row echelon form, or else undefined."""
+
     def equal(self, a: B, b: B) -> bool: ...
 
     def count_ones(self, block: B) -> int: ...

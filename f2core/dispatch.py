@@ -20,6 +20,7 @@ GPU_START_SECONDS = 0.8
 GPU_CALL_SECONDS = 250e-6
 BUS_BYTES_PER_SECOND = 25e9
 GPU_BIT_PRODUCTS_PER_SECOND = 5e15
+GPU_SECONDS_PER_PIVOT = 0.5e-6
 # No CPU needs as long as a GPU call for a product this small, so it is not even estimated.
 SMALL_VOLUME = 400**3
 
@@ -35,14 +36,30 @@ def gpu_seconds(rows: int, depth: int, cols: int, products: int = 1) -> float:
 
 def choose_gpu(a: HostBlock, cols: int, products: int = 1) -> "GpuBackend | None":
     """The GPU that should do `products` products like `a` times `cols` columns, or None."""
-    global _seconds_forgone
-    wanted = settings.current().backend
-    if wanted == "cuda":
-        return gpu.backend(0)
-    if wanted == "cpu" or a.rows * a.cols * cols < SMALL_VOLUME or gpu.known_unavailable(0):
-        return None
+    if not _is_open_choice(a.rows * a.cols * cols):
+        return gpu.backend(0) if settings.current().backend == "cuda" else None
     on_cpu = products * cpu.estimate_product_seconds(a, cols)
-    saving = on_cpu - gpu_seconds(a.rows, a.cols, cols, products)
+    return _gpu_if_it_saves(on_cpu - gpu_seconds(a.rows, a.cols, cols, products), products)
+
+
+def choose_gpu_for_elimination(rows: int, cols: int) -> "GpuBackend | None":
+    """As if the matrix were dense and of full rank, which cannot be known beforehand."""
+    pivots = min(rows, cols)
+    volume = rows * pivots * (cols - pivots // 2)
+    if not _is_open_choice(volume):
+        return gpu.backend(0) if settings.current().backend == "cuda" else None
+    on_gpu = GPU_CALL_SECONDS + rows * cols / 4 / BUS_BYTES_PER_SECOND
+    on_gpu += pivots * GPU_SECONDS_PER_PIVOT + 2 * volume / GPU_BIT_PRODUCTS_PER_SECOND
+    return _gpu_if_it_saves(cpu.estimate_dense_seconds(volume) - on_gpu, 1)
+
+
+def _is_open_choice(volume: int) -> bool:
+    automatic = volume >= SMALL_VOLUME and settings.current().backend == "auto"
+    return automatic and not gpu.known_unavailable(0)
+
+
+def _gpu_if_it_saves(saving: float, products: int) -> "GpuBackend | None":
+    global _seconds_forgone
     if saving <= 0:
         return None
     if not gpu.started() and _seconds_forgone + saving < GPU_START_SECONDS:

@@ -1,5 +1,25 @@
 """The exceptions that f2core defines."""
 
+from numpy.linalg import LinAlgError
+
+
+class SingularMatrixError(LinAlgError):
+    """The matrix has no inverse."""
+
+    __module__ = "f2core"
+
+
+class InconsistentSystemError(LinAlgError):
+    """The system of equations has no solution."""
+
+    __module__ = "f2core"
+
+
+class FormatError(ValueError):
+    """A file is not a valid matrix. The message gives the file, the line and the cause."""
+
+    __module__ = "f2core"
+
 
 class BackendUnavailableError(RuntimeError):
     """The GPU or instruction set that was asked for cannot be used. The message says why."""

@@ -54,13 +54,13 @@ class Matrix:
         """A matrix of zeros."""
         backend = backend_for(device)
         block = backend.constant(dimension("rows", rows), dimension("cols", cols), 0)
-        return _wrap(Storage(backend, block))
+        return wrap(Storage(backend, block))
 
     @staticmethod
     def identity(n: int, *, device: str | None = None) -> "Matrix":
         """The n by n identity matrix."""
         backend = backend_for(device)
-        return _wrap(Storage(backend, backend.identity(dimension("n", n))))
+        return wrap(Storage(backend, backend.identity(dimension("n", n))))
 
     @staticmethod
     def random(
@@ -69,13 +69,13 @@ class Matrix:
         """Uniform random bits. A seed gives the same bits on every device and in every release."""
         backend, key = backend_for(device), conversion.generator_key(seed)
         block = backend.random(dimension("rows", rows), dimension("cols", cols), key)
-        return _wrap(Storage(backend, block))
+        return wrap(Storage(backend, block))
 
     @staticmethod
     def from_limbs(limbs: NDArray[np.uint64], cols: int, *, device: str | None = None) -> "Matrix":
         """From a `uint64` array in which column j is bit j % 64 of limb j // 64 of its row."""
         backend = backend_for(device)
-        return _wrap(conversion.copy_limbs(limbs, dimension("cols", cols)).to(backend))
+        return wrap(conversion.copy_limbs(limbs, dimension("cols", cols)).to(backend))
 
     def to_limbs(self) -> NDArray[np.uint64]:
         """The packed rows as a read-only `uint64` array. On the host nothing is copied."""
@@ -111,15 +111,15 @@ class Matrix:
     @property
     def T(self) -> "Matrix":
         """The transpose. No bits move until they must."""
-        return _wrap(self._storage.share(transpose=True))
+        return wrap(self._storage.share(transpose=True))
 
     def to(self, device: str) -> "Matrix":
         """An equal matrix on `device`."""
-        return _wrap(self._storage.to(backend_for(device)))
+        return wrap(self._storage.to(backend_for(device)))
 
     def copy(self) -> "Matrix":
         """An equal matrix. No bits are copied until one of the two is written to."""
-        return _wrap(self._storage.share())
+        return wrap(self._storage.share())
 
     __copy__ = copy
 
@@ -150,7 +150,7 @@ class Matrix:
     def __matmul__(self, other: Any) -> Any: ...
     def __matmul__(self, other: Any) -> Any:
         if type(other) is Matrix:
-            return _wrap(products.multiply(self._upright(), other._storage))
+            return wrap(products.multiply(self._upright(), other._storage))
         return matmul(self, other) if _is_operand(other) else NotImplemented
 
     def __rmatmul__(self, other: Any) -> Any:
@@ -159,7 +159,7 @@ class Matrix:
     def __pow__(self, exponent: SupportsIndex) -> "Matrix":
         if not isinstance(exponent, SupportsIndex):
             raise TypeError(f"the exponent must be an integer, not {exponent!r}")
-        return _wrap(products.power(self._upright(), operator.index(exponent)))
+        return wrap(products.power(self._upright(), operator.index(exponent)))
 
     def __add__(self, other: Any) -> "Matrix":
         return self._combine("add", other, in_place=False)
@@ -211,7 +211,7 @@ class Matrix:
             return indexing.read_entry(backend, storage.block, int(rows[0]), int(cols[0]))
         part = indexing.read(backend, storage.block, rows, cols)
         if not (one_row or one_col):
-            return _wrap(Storage(backend, part, turned))
+            return wrap(Storage(backend, part, turned))
         # Read-only, so that m[i][j] = 1 fails instead of changing a copy.
         line = cpu.unpack(backend.to_host(part)).reshape(-1)
         line.flags.writeable = False
@@ -258,7 +258,7 @@ class Matrix:
         out = left if in_place and left.writable else Storage(backend, backend.empty(*left.shape))
         getattr(backend, operation)(out.block, left.block, right.block)
         if not in_place:
-            return _wrap(out)
+            return wrap(out)
         self._storage = out
         return self
 
@@ -283,10 +283,23 @@ class Matrix:
             return self._storage
 
 
-def _wrap(storage: Storage) -> Matrix:
+def wrap(storage: Storage) -> Matrix:
     matrix = object.__new__(Matrix)
     matrix._storage = storage
     return matrix
+
+
+def storage_of(matrix: Matrix) -> Storage:
+    return matrix._storage
+
+
+def as_matrices(*operands: Any) -> list[Matrix]:
+    """The operands on one device. Lists and arrays join the matrices among them."""
+    given = [operand for operand in operands if isinstance(operand, Matrix)]
+    for other in given[1:]:
+        require_same_device(given[0]._storage, other._storage)
+    device = given[0].device if given else None
+    return [m if isinstance(m, Matrix) else Matrix(m, device=device) for m in operands]
 
 
 def _is_operand(value: object) -> bool:

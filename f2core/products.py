@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from f2core import cpu, dispatch, progress
+from f2core import cpu, dispatch, elimination, progress
 from f2core.backend import Backend
 from f2core.blocks import HostBlock
 from f2core.dispatch import logger
@@ -62,9 +62,11 @@ def power(base: Storage, exponent: int) -> Storage:
     """Square and multiply, from the top bit down. `base` is upright."""
     size, cols = base.shape
     if size != cols:
-        raise ValueError(f"only a square matrix has powers, and this one has shape {base.shape}")
+        raise ValueError(
+            f"only a square matrix has powers and an inverse, not one of shape {base.shape}"
+        )
     if exponent < 0:
-        raise ValueError("negative powers need the inverse, which f2core does not offer yet")
+        base, exponent = elimination.inverse(base), -exponent
     if exponent == 0:
         return Storage(base.backend, base.backend.identity(size))
     # The base goes on the left, where the CPU profits if it is sparse.

@@ -73,3 +73,30 @@ def seconds_to_interrupt(setup, work, afterwards="pass"):
         {afterwards}
     """
     return float(run_python(program, F2CORE_BACKEND="cpu"))
+
+
+def reduce_by_integers(entries):
+    """The reduced row echelon form and its pivots, with one Python int a row."""
+    rows, cols = entries.shape
+    basis = {}  # by lowest bit
+    for packed in np.packbits(entries, axis=1, bitorder="little"):
+        row = int.from_bytes(packed.tobytes(), "little")
+        while row and (lead := (row & -row).bit_length() - 1) in basis:
+            row ^= basis[lead]
+        if row:
+            basis[lead] = row
+    pivots, later = sorted(basis), 0
+    for lead in reversed(pivots):
+        while stray := basis[lead] & later:
+            basis[lead] ^= basis[stray.bit_length() - 1]
+        later |= 1 << lead
+    reduced = np.zeros((rows, cols), np.uint8)
+    for i, lead in enumerate(pivots):
+        packed = np.frombuffer(basis[lead].to_bytes((cols + 7) // 8, "little"), np.uint8)
+        reduced[i] = np.unpackbits(packed, count=cols, bitorder="little")
+    return reduced, pivots
+
+
+def of_rank(rows, cols, rank, seed=0):
+    """Dense, and of at most this rank."""
+    return product(bits(rows, rank, seed), bits(rank, cols, seed + 1))

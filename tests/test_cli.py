@@ -58,7 +58,7 @@ def test_a_generator_in_mid_batch_is_refused():
 
 
 def test_bench_on_the_cpu(run):
-    status, output, table = run("bench", "cpu", "--sizes", "130", "--json")
+    status, output, table = run("bench", "cpu", "cpu-rref", "--sizes", "130", "--json")
     results = json.loads(output)["results"]
     assert status == 0
     assert "median ms" in table
@@ -68,7 +68,7 @@ def test_bench_on_the_cpu(run):
 
 @pytest.mark.gpu
 def test_bench_on_the_gpu_names_the_card_and_keeps_times_apart(run):
-    status, output, _ = run("bench", "gpu", "dispatch", "--sizes", "700", "--json")
+    status, output, _ = run("bench", "gpu", "gpu-rref", "dispatch", "--sizes", "700", "--json")
     report = json.loads(output)
     assert status == 0
     assert "NVIDIA" in report["machine"]["gpu"]

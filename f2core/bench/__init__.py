@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from f2core import gpu, system
-from f2core.bench import cpu_suite, dispatch_suite, gpu_suite
+from f2core.bench import cpu_suite, dispatch_suite, gpu_suite, rref_suite
 from f2core.bench.measurement import Measurement
 from f2core.errors import BackendUnavailableError
 
-SUITES = {"cpu": cpu_suite, "gpu": gpu_suite, "dispatch": dispatch_suite}
+CPU_SUITES, GPU_SUITES = ("cpu", "cpu-rref"), ("gpu", "gpu-rref")
+SUITES = (*CPU_SUITES, *GPU_SUITES, "dispatch")
 
 
 def describe_machine(suites: Sequence[str]) -> tuple[dict[str, Any], float]:
@@ -18,7 +19,7 @@ def describe_machine(suites: Sequence[str]) -> tuple[dict[str, Any], float]:
     try:
         card = gpu.backend(0).card.facts.name
     except BackendUnavailableError:
-        if set(suites) - {"cpu"}:
+        if set(suites) - set(CPU_SUITES):
             raise
         card = None
     start_up = time.perf_counter() - start
@@ -27,10 +28,17 @@ def describe_machine(suites: Sequence[str]) -> tuple[dict[str, Any], float]:
 
 
 def run_suites(
-    suites: Sequence[str], sizes: Sequence[int] | None, start_up: float
+    suites: Sequence[str], sizes: Sequence[int] | None, files: Sequence[str], start_up: float
 ) -> Iterator[tuple[str, Measurement]]:
+    runs = {
+        "cpu": cpu_suite.run(sizes),
+        "cpu-rref": rref_suite.run_on_cpu(sizes, files),
+        "gpu": gpu_suite.run(sizes),
+        "gpu-rref": rref_suite.run_on_gpu(sizes, files),
+        "dispatch": dispatch_suite.run(sizes),
+    }
     for name in suites:
         if name == "gpu":
             yield name, Measurement("CUDA start-up, once", 0, start_up, start_up, correct=True)
-        for result in SUITES[name].run(sizes or SUITES[name].SIZES):
+        for result in runs[name]:
             yield name, result

@@ -2,16 +2,14 @@
 
 import contextlib
 import functools
-import re
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from f2core import cpu, settings, system
-from f2core.bench import peers
+from f2core import cpu, settings
+from f2core.bench import memory, peers
 from f2core.bench.checks import is_product
-from f2core.bench.measurement import Measurement, Timing, time_calls
+from f2core.bench.measurement import Measurement, Timing, on_threads, ratio, time_calls
 from f2core.matrix import Matrix
 
 SIZES = (1024, 4096, 8192)
@@ -21,7 +19,8 @@ BATCH_SECONDS = 1e-3
 LARGEST_SERIAL_SIZE = 16384
 
 
-def run(sizes: Sequence[int]) -> Iterator[Measurement]:
+def run(sizes: Sequence[int] | None) -> Iterator[Measurement]:
+    sizes = sizes or SIZES
     with settings.config(backend="cpu"):
         for size in sizes:
             yield from _products(size)
@@ -32,34 +31,19 @@ def run(sizes: Sequence[int]) -> Iterator[Measurement]:
     yield _tiny_product()  # with the default settings, since dispatch is part of its cost
 
 
-def _on_threads(threads: int, work: Callable[[], Matrix]) -> Callable[[], Matrix]:
-    def limited() -> Matrix:
-        with settings.config(threads=threads):
-            return work()
-
-    return limited
-
-
-def _ratio(slower: Timing, faster: Timing) -> float:
-    return round(slower.seconds / faster.seconds, 2)
-
-
 def _products(size: int) -> Iterator[Measurement]:
     a, b = Matrix.random(size, size), Matrix.random(size, size)
     serial = size <= LARGEST_SERIAL_SIZE
     counts = sorted({cpu.thread_count(), *([1] if serial else [])})
-    ours = [_on_threads(count, lambda: a @ b) for count in counts]
-    extra = [_peak_extra_bytes(work) for work in ours]
+    ours = [on_threads(count, lambda: a @ b) for count in counts]
+    extra = [memory.peak_matrices(work, a) for work in ours]
     with peers.m4ri_product(size) if serial else contextlib.nullcontext() as m4ri:
         timings = time_calls(*ours, *([m4ri] if m4ri else []))
-    for count, timing, extra_bytes in zip(counts, timings, extra, strict=False):
-        notes: dict[str, float | str] = {}
+    for count, timing, notes in zip(counts, timings, extra, strict=False):
         if m4ri:
-            notes["times_m4ri"] = _ratio(timings[-1], timing)
+            notes["times_m4ri"] = ratio(timings[-1], timing)
         if count > 1 and serial:
-            notes["times_one_thread"] = _ratio(timings[0], timing)
-        if extra_bytes is not None and size >= 4096:
-            notes["extra_matrices"] = round(extra_bytes / a.to_limbs().nbytes, 2)
+            notes["times_one_thread"] = ratio(timings[0], timing)
         correct = is_product(timing.result.to_limbs(), a.to_limbs(), b.to_limbs())
         case = f"product, {count} thread{'s' * (count > 1)}"
         yield timing.of_product(case, size, correct, **notes)
@@ -67,24 +51,7 @@ def _products(size: int) -> Iterator[Measurement]:
         yield timings[-1].of_product("peer: M4RI", size, True)
     for name, work in peers.python_products(a, b):
         (timing,) = time_calls(work)
-        yield timing.of_product(f"peer: {name}", size, True, slower_by=_ratio(timing, timings[0]))
-
-
-def _peak_extra_bytes(work: Callable[[], object]) -> int | None:
-    """The resident memory that `work` adds at its peak, its result included. Linux only."""
-
-    def peak() -> int:
-        found = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-        return 1024 * int(found[0])
-
-    system.release_memory()
-    try:
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before = peak()
-    except (OSError, IndexError):
-        return None
-    work()
-    return peak() - before
+        yield timing.of_product(f"peer: {name}", size, True, slower_by=ratio(timing, timings[0]))
 
 
 def _other_shapes(size: int) -> Iterator[Measurement]:
@@ -109,7 +76,7 @@ def _conversions(size: int) -> Iterator[Measurement]:
     matrix, packed = Matrix(entries), np.packbits(entries, axis=1, bitorder="little")
 
     def against(case: str, ours: Timing, numpy: Timing, correct: bool) -> Measurement:
-        notes: dict[str, float | str] = {"share_of_numpy_time": _ratio(ours, numpy)}
+        notes: dict[str, float | str] = {"share_of_numpy_time": ratio(ours, numpy)}
         return Measurement(case, size, ours.seconds, ours.first_seconds, correct, notes=notes)
 
     ours, numpy = time_calls(
@@ -131,4 +98,4 @@ def _tiny_product() -> Measurement:
     x, y = a.to_numpy().astype(np.float32), b.to_numpy().astype(np.float32)
     ours, numpy = time_calls(lambda: a @ b, lambda: x @ y, batch_seconds=BATCH_SECONDS)
     correct = np.array_equal(ours.result.to_numpy(), numpy.result % 2)
-    return ours.of_product("tiny product", TINY, correct, share_of_numpy_time=_ratio(ours, numpy))
+    return ours.of_product("tiny product", TINY, correct, share_of_numpy_time=ratio(ours, numpy))

@@ -12,7 +12,8 @@ from f2core.matrix import Matrix
 SIZES = (256, 512, 768, 1024, 1536, 2048, 3072, 4096, 8192)
 
 
-def run(sizes: Sequence[int]) -> Iterator[Measurement]:
+def run(sizes: Sequence[int] | None) -> Iterator[Measurement]:
+    sizes = sizes or SIZES
     for size in sizes:
         a, b = Matrix.random(size, size), Matrix.random(size, size)
         left = HostBlock(a.to_limbs(), size)

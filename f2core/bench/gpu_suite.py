@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from f2core import gpu, settings, system
+from f2core.bench import memory
 from f2core.bench.checks import is_product
 from f2core.bench.measurement import Measurement, Timing, time_calls
 from f2core.blocks import Limbs
@@ -21,7 +22,8 @@ LARGEST_PEER_SIZE = 32768
 Check = Callable[[Limbs], bool]
 
 
-def run(sizes: Sequence[int]) -> Iterator[Measurement]:
+def run(sizes: Sequence[int] | None) -> Iterator[Measurement]:
+    sizes = sizes or SIZES
     for size in sizes:
         yield from _at_size(size)
         system.release_memory()  # so that the next size's first calls start with empty pools
@@ -57,27 +59,10 @@ def _resident(a: Matrix, b: Matrix, check: Check) -> Iterator[Measurement]:
     backend = gpu.backend(0)
     (steady,) = time_calls(lambda: a @ b, finish=backend.synchronize, batch_seconds=BATCH_SECONDS)
     (single,) = time_calls(lambda: a @ b, finish=backend.synchronize)
-    extra = _peak_extra_bytes(lambda: a @ b) / a.to_limbs().nbytes
+    extra = memory.peak_matrices(lambda: a @ b, a)
     correct = check(steady.result.to_limbs())
-    yield steady.of_product(
-        "resident, back to back", len(a), correct, extra_matrices=round(extra, 2)
-    )
+    yield steady.of_product("resident, back to back", len(a), correct, **extra)
     yield single.of_product("resident, waiting for each", len(a), check(single.result.to_limbs()))
-
-
-def _peak_extra_bytes(work: Callable[[], object]) -> float:
-    """The most device memory that `work` adds, its result included, by the driver's own count."""
-    from f2core.gpu import driver
-
-    card = gpu.backend(0).card
-    if card.pool.handle is None:
-        return float("nan")
-    card.synchronize()
-    before = driver.pool_bytes(card.pool.handle, "USED_MEM_CURRENT")
-    driver.set_pool_bytes(card.pool.handle, "USED_MEM_HIGH", 0)
-    work()
-    card.synchronize()
-    return driver.pool_bytes(card.pool.handle, "USED_MEM_HIGH") - before
 
 
 def _kernel(a: Matrix, b: Matrix, check: Check) -> Measurement:

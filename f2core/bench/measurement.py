@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from f2core import settings
+
 FEWEST_SAMPLES, MOST_SAMPLES = 5, 200
 SAMPLING_SECONDS = 0.4
 
@@ -67,3 +69,15 @@ def time_calls(
         rounds.append([sample(index, repeats[index]) for index in everyone])
     medians = map(statistics.median, zip(*rounds, strict=True))
     return [Timing(*fields) for fields in zip(medians, firsts, results, strict=True)]
+
+
+def ratio(first: Timing, second: Timing) -> float:
+    return round(first.seconds / second.seconds, 2)
+
+
+def on_threads(threads: int, work: Callable[[], Any]) -> Callable[[], Any]:
+    def limited() -> Any:
+        with settings.config(threads=threads):
+            return work()
+
+    return limited

@@ -1,4 +1,4 @@
-"""Other GF(2) libraries, used only if they are installed. Their results are timed, not checked."""
+"""Other GF(2) libraries, used only if they are installed. Their products go unchecked."""
 
 import contextlib
 import ctypes
@@ -11,6 +11,7 @@ from typing import Any
 from f2core.matrix import Matrix
 
 Work = Callable[[], object]
+_WordSource = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)
 
 # Above this, getting a matrix into a Python peer takes far longer than the benchmark.
 LARGEST_PYTHON_PEER_SIZE = 4096
@@ -33,6 +34,10 @@ def _m4ri() -> ctypes.CDLL | None:
     library.mzd_init.argtypes, library.mzd_init.restype = [number, number], pointer
     library.mzd_randomize.argtypes = library.mzd_free.argtypes = [pointer]
     library.mzd_mul.argtypes = [pointer, pointer, pointer, number]
+    library.mzd_copy.argtypes = [pointer, pointer]
+    library.mzd_randomize_custom.argtypes = [pointer, _WordSource, pointer]
+    library.mzd_echelonize_m4ri.argtypes = [pointer, number, number]
+    library.mzd_echelonize_pluq.argtypes = [pointer, number]
     return library
 
 
@@ -60,3 +65,29 @@ def python_products(a: Matrix, b: Matrix) -> Iterator[tuple[str, Work]]:
         except ImportError:
             continue
         yield name, functools.partial(convert(module, a).__matmul__, convert(module, b))
+
+
+@contextlib.contextmanager
+def m4ri_reductions(a: Matrix) -> Iterator[list[Work]]:
+    """M4RI's two routines, each reducing a fresh copy of `a` and returning the rank."""
+    library = _m4ri()
+    if library is None:
+        yield []
+        return
+    original, work = (library.mzd_init(*a.shape) for _ in range(2))
+
+    def reduce(routine: Any, *options: int) -> object:
+        library.mzd_copy(work, original)
+        return routine(work, 1, *options)
+
+    try:
+        # Its structures differ between versions, so the limbs go in as a source of "random" words.
+        limbs = iter(a.to_limbs().ravel().tolist())
+        library.mzd_randomize_custom(original, _WordSource(lambda _: next(limbs)), None)
+        yield [
+            functools.partial(reduce, library.mzd_echelonize_m4ri, 0),
+            functools.partial(reduce, library.mzd_echelonize_pluq),
+        ]
+    finally:
+        library.mzd_free(original)
+        library.mzd_free(work)

@@ -16,10 +16,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "suites",
         nargs="*",
         metavar="SUITE",
-        help=f"any of {', '.join(bench.SUITES)} (default: cpu, and gpu where there is one)",
+        help=f"any of {', '.join(bench.SUITES)} (default: the GPU's two, or else the CPU's)",
     )
     parser.add_argument(
         "--sizes", type=int, nargs="+", metavar="N", help="sides of the square matrices"
+    )
+    parser.add_argument(
+        "--files", nargs="+", default=[], metavar="FILE", help="matrices for the rref suites too"
     )
 
 
@@ -30,13 +33,13 @@ def run(options: argparse.Namespace) -> int:
     if options.sizes and min(options.sizes) < 1:
         raise ValueError(f"sizes must be positive, not {min(options.sizes)}")
     machine, start_up = bench.describe_machine(options.suites)
-    suites = options.suites or ["cpu", *(["gpu"] if machine["gpu"] else [])]
+    suites = options.suites or (bench.GPU_SUITES if machine["gpu"] else bench.CPU_SUITES)
     table = sys.stderr if options.json else sys.stdout
     print("; ".join(f"{key}: {value or 'none'}" for key, value in machine.items()), file=table)
     heading = "suite", "case", "n", "median ms", "first ms", "TOPS", "notes"
     print(COLUMNS.format(*heading), file=table)
     results = []
-    for suite, result in bench.run_suites(suites, options.sizes, start_up):
+    for suite, result in bench.run_suites(suites, options.sizes, options.files, start_up):
         print(_format(suite, result), file=table, flush=True)
         results.append({"suite": suite, **dataclasses.asdict(result), "tops": result.tops})
     if options.json:

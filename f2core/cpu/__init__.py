@@ -99,6 +99,10 @@ class CpuBackend:
     ) -> None:
         _engine().multiply(c.limbs, a.limbs, b.limbs, a.cols, c.cols, b_transposed, accumulate)
 
+    def eliminate(self, block: HostBlock, *, reduce: bool) -> Indices:
+        pivots = np.empty(min(block.rows, block.cols), np.int64)
+        return pivots[: _engine().eliminate(block.limbs, block.cols, reduce, pivots)].copy()
+
     def equal(self, a: HostBlock, b: HostBlock) -> bool:
         return _engine().equal(a.limbs, b.limbs, a.cols)
 
@@ -131,3 +135,8 @@ def unpack(block: HostBlock) -> NDArray[np.uint8]:
 def estimate_product_seconds(a: HostBlock, cols: int) -> float:
     """About how long `a` times a matrix of `cols` columns takes, given the density of `a`."""
     return _engine().estimate_product_seconds(a.limbs, a.cols, cols)
+
+
+def estimate_dense_seconds(volume: int) -> float:
+    """About how long this many bit products take, in large dense blocks."""
+    return _engine().estimate_dense_seconds(volume)

@@ -1,5 +1,6 @@
 """Pure functions from shapes and device facts to launch plans."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -19,6 +20,10 @@ SMALLEST_BAND_BYTES, LARGEST_BAND_BYTES = 2 << 20, 64 << 20
 BANDS_WANTED = 16
 # Bounds the work that is queued when Ctrl-C arrives, to about 30 ms a band.
 LARGEST_BAND_VOLUME = 1 << 47
+
+LINE_BITS = 1024
+SMALL_TEMPORARY_BITS = 1 << 23
+SMALLEST_COMPACTED_BITS = 1 << 28
 
 
 class ProductPlan(NamedTuple):
@@ -86,3 +91,27 @@ def plan_bands(rows: int, depth: int, cols: int) -> list[range]:
         height, LARGEST_BAND_BYTES // row_bytes, LARGEST_BAND_VOLUME // max(depth * cols, 1)
     )
     return bands(rows, divide_up(max(height, 1), 256) * 256)
+
+
+def scattering_stride(rows: int) -> int:
+    """A step that visits every row once, far from the last. Times a row, it fits 63 bits."""
+    stride = max(1, min(int(rows * 0.618), 1 << 22))
+    while math.gcd(stride, rows) != 1:
+        stride += 1
+    return stride
+
+
+def elimination_band(rows: int, cols: int, panel_cols: int) -> int:
+    """The columns that one update takes, which keeps its two temporaries small beside the matrix."""
+    bits = max(rows * cols // 4, SMALL_TEMPORARY_BITS)
+    return divide_up(bits // panel_cols, LINE_BITS) * LINE_BITS
+
+
+def sorting_band(rows: int, cols: int) -> int:
+    """The columns whose rows are put in order at a time."""
+    return divide_up(max(cols // 4, SMALL_TEMPORARY_BITS // rows, 1), LINE_BITS) * LINE_BITS
+
+
+def worth_compacting(rows: int, rows_left: int, cols: int) -> bool:
+    """Whether to copy the rows without a pivot, so that updates skip the others."""
+    return 4 * rows_left <= 3 * rows and rows * cols >= SMALLEST_COMPACTED_BITS

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from f2core.blocks import HostBlock, Indices
-from f2core.gpu import product, transfer
+from f2core.gpu import elimination, product, transfer
 from f2core.gpu.card import Card, reading
 from f2core.gpu.memory import DeviceBlock
 
@@ -84,6 +84,9 @@ class GpuBackend:
     ) -> None:
         """The product of host blocks. `before_writing` hears of each band of c about to change."""
         transfer.multiply_host(self.card, c, a, b, b_transposed, accumulate, before_writing)
+
+    def eliminate(self, block: DeviceBlock, *, reduce: bool) -> Indices:
+        return elimination.eliminate(self.card, block, reduce)
 
     def equal(self, a: DeviceBlock, b: DeviceBlock) -> bool:
         return not self._count("count_differences", 1, a.limbs, a, b)[0]

@@ -8,6 +8,7 @@
 
 #include <stdexcept>
 
+#include "elimination.hpp"
 #include "product.hpp"
 
 namespace nb = nanobind;
@@ -19,7 +20,7 @@ using Limbs = nb::ndarray<uint64_t, nb::ndim<2>, nb::device::cpu>;
 using ConstLimbs = nb::ndarray<const uint64_t, nb::ndim<2>, nb::device::cpu>;
 using Entries = nb::ndarray<uint8_t, nb::ndim<2>, nb::device::cpu>;
 using ConstEntries = nb::ndarray<const uint8_t, nb::ndim<2>, nb::device::cpu>;
-using Weights = nb::ndarray<int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using Numbers = nb::ndarray<int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 void require(bool condition) {
   if (!condition) throw std::invalid_argument("an array's shape or strides do not fit the call");
@@ -121,6 +122,11 @@ void bind_writers(nb::class_<Engine>& engine) {
   engine.def("pack", [](const Engine& self, Limbs target, ConstEntries source) {
     self.run(pack, bits(target, source.shape(0), source.shape(1)), bytes(source));
   });
+  engine.def("eliminate",
+             [](const Engine& self, Limbs a, int64_t cols, bool reduce, Numbers pivots) {
+               require(int64_t(pivots.shape(0)) == std::min<int64_t>(a.shape(0), cols));
+               return self.run(eliminate, bits(a, cols), reduce, pivots.data());
+             });
   engine.def("multiply", [](const Engine& self, Limbs c, ConstLimbs a, ConstLimbs b, int64_t depth,
                             int64_t cols, bool b_transposed, bool accumulate) {
     const BitView right = b_transposed ? bits(b, cols, depth) : bits(b, depth, cols);
@@ -138,8 +144,12 @@ void bind_readers(nb::class_<Engine>& engine) {
   engine.def("count_ones", [](const Engine& self, ConstLimbs a, int64_t cols) {
     return self.run(count_ones, bits(a, cols));
   });
-  engine.def("count_row_ones", [](const Engine& self, Weights out, ConstLimbs a, int64_t cols) {
+  engine.def("count_row_ones", [](const Engine& self, Numbers out, ConstLimbs a, int64_t cols) {
     self.run(count_row_ones, out.data(), bits(a, out.shape(0), cols));
+  });
+  engine.def("estimate_dense_seconds", [](const Engine& self, double volume) {
+    const double nanoseconds = volume / self.kernels->dense_rate;
+    return 1e-9 * nanoseconds / Executor(self.threads).threads_for(nanoseconds);
   });
   engine.def("estimate_product_seconds",
              [](const Engine& self, ConstLimbs a, int64_t depth, int64_t cols) {

@@ -8,6 +8,23 @@
 
 namespace f2core {
 
+constexpr int kPanelBits = 512, kPanelLimbs = kPanelBits / 64;
+
+struct alignas(64) PanelRow {
+  uint64_t limbs[kPanelLimbs];
+};
+
+// Some rows of one panel of a matrix, which are reduced in place. Once a column has a pivot, its
+// bit in any row no longer holds an entry, which is known, but says whether that pivot's original
+// row has been added in.
+struct Panel {
+  static constexpr int kCapacity = 2 * kPanelBits;
+  PanelRow rows[kCapacity];
+  int count;
+  uint64_t pivots[kPanelLimbs];   // a mask of the pivot columns
+  int row_of_column[kPanelBits];  // for those
+};
+
 // Every function is single-threaded and short; blocking, threads and interrupts are the caller's.
 struct Kernels {
   const char* name;
@@ -27,6 +44,8 @@ struct Kernels {
   void (*add_selected_rows)(BitView c, BitView a, BitView b);
   // c += a * transpose(bt), by dot products.
   void (*add_dot_products)(BitView c, BitView a, BitView bt);
+
+  void (*reduce_panel)(Panel& panel);
 
   // The target may be either operand.
   void (*xor_rows)(BitView target, BitView a, BitView b);

@@ -5,8 +5,10 @@ set(native ${CMAKE_CURRENT_LIST_DIR})
 add_library(f2core_cpu OBJECT
   ${native}/bit_operations.cpp
   ${native}/blocked_product.cpp
+  ${native}/elimination.cpp
   ${native}/executor.cpp
   ${native}/kernels.cpp
+  ${native}/pivot_search.cpp
   ${native}/product.cpp
   ${native}/strassen.cpp)
 set_target_properties(f2core_cpu PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)

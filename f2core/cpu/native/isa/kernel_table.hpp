@@ -2,6 +2,7 @@
 #pragma once
 
 #include "isa/packing.hpp"
+#include "isa/panel.hpp"
 #include "isa/row_kernels.hpp"
 #include "isa/transpose.hpp"
 
@@ -21,6 +22,7 @@ constexpr Kernels make_kernels(const char* name, double dense_rate, int64_t smal
           .multiply_block = Product::multiply_block,
           .add_selected_rows = add_selected_rows,
           .add_dot_products = add_dot_products,
+          .reduce_panel = reduce_panel,
           .xor_rows = xor_rows,
           .and_rows = and_rows,
           .transpose_tile = transpose_tile,

@@ -1,0 +1,175 @@
+// The steps of Gaussian elimination that are not products. f2core/gpu/elimination.py drives them.
+// Architectures: sm_80 sm_90
+#include "common/grid.cuh"
+#include "common/kernel_record.cuh"
+
+namespace f2core {
+
+// One block eliminates a panel's candidate rows, one row a thread, in registers. The 64 spare rows
+// make random candidates span the panel all but surely.
+constexpr int kCandidates = 1024, kPanelBits = kCandidates - 64, kPanelWords = kPanelBits / 32;
+constexpr int kThreads = 256;
+
+// Rows are stored plus one, so that zero means none. Zeroed by the host, and again after each use.
+struct Nominees {
+  unsigned long long leaders[kCandidates];  // by leading column, so certainly independent
+  unsigned long long others[kCandidates];
+  unsigned long long other_count;
+};
+
+__device__ inline int leading_column(const BitView& panel, int64_t row) {
+  for (int limb = 0; limb < panel.limbs(); limb++) {
+    if (const uint64_t bits = panel.row(row)[limb]) return 64 * limb + __ffsll(bits) - 1;
+  }
+  return -1;
+}
+
+// Chooses candidates among the rows that are non-zero in the panel and have no pivot yet. Which
+// thread wins a place does not matter, since the reduced form is unique. `stride` is coprime to the
+// row count: it spreads the first places over the matrix, clear of runs of similar rows.
+extern "C" __global__ void nominate_rows(BitView panel, const uint8_t* has_pivot, int64_t stride,
+                                         Nominees* nominees) {
+  for (int64_t i = grid_thread(); i < panel.rows; i += grid_threads()) {
+    const int64_t row = i * stride % panel.rows;
+    const int column = has_pivot[row] ? -1 : leading_column(panel, row);
+    if (column < 0) continue;
+    // In dense input half of all rows lead at column 0, so one lane of a warp asks for them all.
+    const uint32_t rivals = __match_any_sync(__activemask(), column);
+    const bool asks = __ffs(rivals) - 1 == threadIdx.x % kWarpSize;
+    if (asks && atomicCAS(&nominees->leaders[column], 0, row + 1) == 0) continue;
+    if (*static_cast<volatile unsigned long long*>(&nominees->other_count) > kCandidates) continue;
+    const unsigned long long place = atomicAdd(&nominees->other_count, 1);
+    if (place < kCandidates) nominees->others[place] = row + 1;
+  }
+}
+F2CORE_PUBLISH(nominate_rows, {kThreads});
+
+struct PanelShared {
+  uint4 pivot_row[(kPanelWords + 3) / 4];
+  uint32_t pivot_columns[kPanelWords];
+  uint32_t winners[kPanelBits];
+  uint32_t others_taken;
+};
+
+// The row that this thread eliminates, or -1. `all_taken` says that no nominee was left out.
+__device__ inline int64_t take_nominee(Nominees& nominees, PanelShared& shared, bool& all_taken) {
+  const unsigned long long others = nominees.other_count;
+  int64_t row = int64_t(nominees.leaders[threadIdx.x]) - 1;
+  if (row < 0) {
+    const uint32_t place = atomicAdd(&shared.others_taken, 1);
+    if (place < others) row = int64_t(nominees.others[place]) - 1;
+  }
+  __syncthreads();
+  all_taken = others <= shared.others_taken;
+  nominees.leaders[threadIdx.x] = 0;
+  if (threadIdx.x == 0) nominees.other_count = 0;
+  return row;
+}
+
+// Gauss-Jordan in place: once a column has a pivot, its bit in any row no longer holds an entry,
+// which is known, but says whether that pivot's original row has been added in.
+// Returns the column that this thread's row is the pivot of, or -1.
+__device__ inline int eliminate_in_block(uint32_t (&row)[kPanelWords], PanelShared& shared) {
+  uint32_t* const pivot_words = reinterpret_cast<uint32_t*>(shared.pivot_row);
+  int own_column = -1;
+#pragma unroll
+  for (int word = 0; word < kPanelWords; word++) {
+    uint32_t pivots = 0;
+    const bool any = __syncthreads_or(own_column < 0 && row[word] != 0);
+#pragma unroll 1
+    for (int bit = any ? 0 : 32; bit < 32; bit++) {
+      const int column = 32 * word + bit;
+      const bool has_bit = row[word] >> bit & 1;
+      const uint32_t offers = __ballot_sync(kAllLanes, has_bit && own_column < 0);
+      if (__ffs(offers) - 1 == int(threadIdx.x % kWarpSize)) {
+        atomicMin(&shared.winners[column], threadIdx.x);
+      }
+      __syncthreads();
+      const uint32_t winner = shared.winners[column];
+      if (winner == kCandidates) continue;
+      pivots |= 1u << bit;
+      if (winner == threadIdx.x) {
+        own_column = column;
+#pragma unroll
+        for (int i = 0; i < kPanelWords; i++) pivot_words[i] = row[i] ^ (i == word ? 1u << bit : 0);
+      }
+      __syncthreads();
+      if (has_bit && winner != threadIdx.x) {
+#pragma unroll
+        for (int i = 0; i < kPanelWords; i++) row[i] ^= pivot_words[i];
+      }
+    }
+    if (threadIdx.x == 0) shared.pivot_columns[word] = pivots;
+  }
+  __syncthreads();
+  return own_column;
+}
+
+// Each output has one row for each column of the panel, which is zero if that has no pivot:
+//   basis      the reduced form of the candidates;
+//   transform  which of the source rows add up to that row;
+//   sources    the row chosen for the column, or -1. A last entry says that no row was left out.
+//   gathered   the same with 0 for -1, to gather by.
+extern "C" __global__ __launch_bounds__(kCandidates,
+                                        1) void eliminate_panel(BitView panel, Nominees* nominees,
+                                                                BitView basis, BitView transform,
+                                                                int64_t* sources,
+                                                                int64_t* gathered) {
+  __shared__ PanelShared shared;
+  const int thread = threadIdx.x, words = 2 * panel.limbs();
+  if (thread < kPanelBits) shared.winners[thread] = kCandidates;
+  if (thread == 0) shared.others_taken = 0;
+  __syncthreads();
+
+  bool all_taken;
+  const int64_t source = take_nominee(*nominees, shared, all_taken);
+  if (thread == 0) sources[panel.cols] = all_taken;
+  uint32_t row[kPanelWords];
+#pragma unroll
+  for (int i = 0; i < kPanelWords; i++) {
+    row[i] = source >= 0 && i < words ? reinterpret_cast<uint32_t*>(panel.row(source))[i] : 0;
+  }
+  const int own_column = eliminate_in_block(row, shared);
+
+  const auto write = [&](int column, bool is_pivot) {
+    sources[column] = is_pivot ? source : -1;
+    gathered[column] = is_pivot ? source : 0;
+#pragma unroll
+    for (int i = 0; i < kPanelWords; i++) {
+      if (i >= words) break;
+      const uint32_t bits = is_pivot ? row[i] : 0, pivots = shared.pivot_columns[i];
+      const uint32_t own_bit = is_pivot && i == column / 32 ? 1u << column % 32 : 0;
+      reinterpret_cast<uint32_t*>(basis.row(column))[i] = (bits & ~pivots) | own_bit;
+      reinterpret_cast<uint32_t*>(transform.row(column))[i] = bits & pivots;
+    }
+  };
+  if (own_column >= 0) write(own_column, true);
+  if (thread < panel.cols && shared.winners[thread] == kCandidates) write(thread, false);
+}
+F2CORE_PUBLISH(eliminate_panel, {kCandidates, 0, 1, kCandidates, kPanelBits});
+
+// `shares` is a copy of the panel, and says which pivot rows to add to each row. That would clear
+// a source row; one more share of its own pivot row leaves that in its place instead.
+extern "C" __global__ void adopt_pivots(BitView shares, const int64_t* sources,
+                                        uint8_t* has_pivot) {
+  for (int64_t column = grid_thread(); column < shares.cols; column += grid_threads()) {
+    if (sources[column] < 0) continue;
+    shares.row(sources[column])[column / 64] ^= uint64_t{1} << column % 64;
+    has_pivot[sources[column]] = 1;
+  }
+}
+F2CORE_PUBLISH(adopt_pivots, {kThreads});
+
+// Raises `from_end`, a count of limbs, to reach the first in which a row without a pivot has a one.
+extern "C" __global__ void find_live_limb(BitView a, const uint8_t* has_pivot,
+                                          unsigned long long* from_end) {
+  unsigned long long farthest = 0;
+  for_each_cell(a.rows, a.limbs(), [&](int64_t row, int64_t limb) {
+    if (!has_pivot[row] && a.row(row)[limb] != 0) farthest = max(farthest, 0ull + a.limbs() - limb);
+  });
+  if (farthest > *static_cast<volatile unsigned long long*>(from_end))
+    atomicMax(from_end, farthest);
+}
+F2CORE_PUBLISH(find_live_limb, {kThreads});
+
+}  // namespace f2core

@@ -1,0 +1,50 @@
+"""The memory that a call adds at its peak, by the system's or the driver's own count."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from f2core import gpu, system
+from f2core.blocks import limb_count
+from f2core.matrix import Matrix
+
+# Below this, a count of whole pages and fixed buffers says nothing about the algorithm.
+SMALLEST_BYTES = 2 << 20
+
+
+def peak_matrices(work: Callable[[], object], like: Matrix) -> dict[str, float | str]:
+    """A note of the peak, result included, in matrices the size of `like`. Empty if unknown."""
+    size = 8 * len(like) * limb_count(like.shape[1])
+    if size < SMALLEST_BYTES:
+        return {}
+    extra = _on_host(work) if like.device == "cpu" else _on_gpu(work)
+    return {} if extra is None else {"extra_matrices": round(extra / size, 2)}
+
+
+def _on_host(work: Callable[[], object]) -> int | None:
+    def peak() -> int:
+        found = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+        return 1024 * int(found[0])
+
+    system.release_memory()
+    try:
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak, on Linux
+        before = peak()
+    except (OSError, IndexError):
+        return None
+    work()
+    return peak() - before
+
+
+def _on_gpu(work: Callable[[], object]) -> int | None:
+    from f2core.gpu import driver
+
+    card = gpu.backend(0).card
+    if card.pool.handle is None:
+        return None
+    card.synchronize()
+    before = driver.pool_bytes(card.pool.handle, "USED_MEM_CURRENT")
+    driver.set_pool_bytes(card.pool.handle, "USED_MEM_HIGH", 0)
+    work()
+    card.synchronize()
+    return driver.pool_bytes(card.pool.handle, "USED_MEM_HIGH") - before
