@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from ci import build_kernels
-from ci.harness.session import find_sanitizer
+from ci.harness.sanitizer import find_sanitizer
 from sandbox import ROOT, Sandbox
 
 pytestmark = [

@@ -11,12 +11,11 @@ from pathlib import Path
 
 from ci.harness import verdicts
 from ci.harness.manifest import Target
+from ci.harness.sanitizer import Sanitizer
 from ci.harness.verdicts import Machine, Verdict
 
 # A target that saw these might shard or report a second time, or drop its assertions.
 _NOT_INHERITED = ("TEST_", "TESTBRIDGE_", "XML_OUTPUT_FILE", "PYTEST_", "PYTHONOPTIMIZE")
-# The driver's refusals are provoked by tests, and raised as exceptions in any case.
-_SANITIZER_OPTIONS = ["--error-exitcode=86", "--report-api-errors=no", "--target-processes=all"]
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Plan:
     time_limits: dict[str, float]
     compile_only: bool
     coverage_file: Path | None
-    sanitizer: tuple[str, str] | None  # the program and its tool
+    sanitizer: Sanitizer | None
     verbose: bool
     color: bool
 
@@ -57,10 +56,8 @@ def run(target: Target, plan: Plan) -> Verdict:
     reaches_gpu = target.needs != "none" or (target.uses_gpu and not plan.machine.unusable)
     sanitizer = plan.sanitizer if reaches_gpu and "starts-sanitizer" not in target.tags else None
     if sanitizer:
-        program, tool = sanitizer
-        extra = ["--check-tensor-ops=yes", "--padding=256"] if tool == "memcheck" else []
-        command = [program, f"--tool={tool}", *_SANITIZER_OPTIONS, *extra, *command]
-        environment |= {"F2CORE_POOL": "off", "F2CORE_SANITIZER": tool}
+        command = [*sanitizer.command, *command]
+        environment |= {"F2CORE_POOL": "off", "F2CORE_SANITIZER": sanitizer.tool}
 
     limit = plan.time_limits[target.size]
     status = _execute(command, environment, plan.root, plan.log_of(target), limit)
@@ -73,7 +70,7 @@ def run(target: Target, plan: Plan) -> Verdict:
         verdict = verdicts.judge_test_module(
             status, report.read_text() if report.exists() else None
         )
-    return verdicts.judge_sanitizer(verdict, sanitizer[1], output) if sanitizer else verdict
+    return verdicts.judge_sanitizer(verdict, sanitizer.tool, output) if sanitizer else verdict
 
 
 def _command(target: Target, plan: Plan, source: Path, report: Path) -> list[str]:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from ci.harness import manifest, options, report
+from ci.harness import manifest, options, report, sanitizer
 from ci.harness.manifest import Target, UsageError
 from ci.harness.runner import Plan
 from ci.harness.verdicts import Machine
@@ -59,12 +59,6 @@ def _probe() -> Machine:
     )
 
 
-def find_sanitizer() -> str | None:
-    homes = [os.environ.get("CUDA_HOME", ""), os.environ.get("CUDA_PATH", ""), "/usr/local/cuda"]
-    folders = [*os.get_exec_path(), *(f"{home}/bin" for home in homes if home)]
-    return shutil.which("compute-sanitizer", path=os.pathsep.join(folders))
-
-
 def _make_plan(
     flags: argparse.Namespace, root: Path, scratch: Path, targets: list[Target], machine: Machine
 ) -> Plan:
@@ -72,11 +66,7 @@ def _make_plan(
         raise UsageError(f"--require-gpu, but there is no GPU: {machine.unusable}")
     if flags.require_gpu and not machine.kernels:
         raise UsageError("--require-gpu, but this is a stub build")
-    sanitizer = None
-    if flags.tool and machine.capability is not None:
-        if (program := find_sanitizer()) is None:
-            raise UsageError(f"--{flags.tool} needs compute-sanitizer, which is not on the PATH")
-        sanitizer = program, flags.tool
+    sanitized = flags.tool and machine.capability is not None
     logs = scratch
     if flags.keep_logs:
         logs = Path(os.environ.get("TEST_TMPDIR") or root / "build").resolve() / "smoketest-logs"
@@ -97,7 +87,7 @@ def _make_plan(
         time_limits=manifest.TIME_LIMITS,
         compile_only=flags.compile_only,
         coverage_file=coverage_folder / "data" if flags.coverage else None,
-        sanitizer=sanitizer,
+        sanitizer=sanitizer.prepare(flags.tool) if sanitized else None,
         verbose=flags.verbose,
         color=sys.stdout.isatty() and not flags.no_color and not os.environ.get("NO_COLOR"),
     )
@@ -113,6 +103,8 @@ def _run(flags: argparse.Namespace, plan: Plan) -> int:
     if flags.tool and plan.targets and not any(v.sanitized for v in reporter.verdicts):
         print(f"No target passed under {flags.tool}.")
         passed &= not flags.require_gpu
+    if plan.sanitizer and plan.sanitizer.caveat:
+        print(plan.sanitizer.caveat)
     if flags.keep_logs:
         print(f"Logs are in {plan.logs}.")
     if unfinished := len(plan.targets) - len(reporter.verdicts):

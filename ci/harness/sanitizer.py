@@ -1,0 +1,38 @@
+"""Finds compute-sanitizer, and the options that its version takes."""
+
+import os
+import re
+import shutil
+import subprocess
+from typing import NamedTuple
+
+from ci.harness.manifest import UsageError
+
+# Tests provoke the driver's refusals on purpose, and f2core raises them as exceptions in any case.
+_OPTIONS = ["--error-exitcode=86", "--report-api-errors=no", "--target-processes=all"]
+
+
+class Sanitizer(NamedTuple):
+    tool: str
+    command: list[str]
+    caveat: str | None = None
+
+
+def find_sanitizer() -> str | None:
+    homes = [os.environ.get("CUDA_HOME", ""), os.environ.get("CUDA_PATH", ""), "/usr/local/cuda"]
+    folders = [*os.get_exec_path(), *(f"{home}/bin" for home in homes if home)]
+    return shutil.which("compute-sanitizer", path=os.pathsep.join(folders))
+
+
+def prepare(tool: str) -> Sanitizer:
+    program = find_sanitizer()
+    if program is None:
+        raise UsageError(f"--{tool} needs compute-sanitizer, which is not on the PATH")
+    command = [program, f"--tool={tool}", *_OPTIONS]
+    if tool != "memcheck":
+        return Sanitizer(tool, command)
+    command.append("--padding=256")
+    usage = subprocess.run([program, "--help"], capture_output=True, text=True).stdout
+    if option := re.search(r"--check-tensor-ops( arg)?", usage):
+        return Sanitizer(tool, [*command, "--check-tensor-ops" + ("=yes" if option[1] else "")])
+    return Sanitizer(tool, command, "This compute-sanitizer cannot check TMA loads.")
