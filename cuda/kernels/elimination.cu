@@ -2,6 +2,7 @@
 // Architectures: sm_80 sm_90
 #include "common/grid.cuh"
 #include "common/kernel_record.cuh"
+#include "pipeline/block_elimination.cuh"
 
 namespace f2core {
 
@@ -44,65 +45,22 @@ extern "C" __global__ void nominate_rows(BitView panel, const uint8_t* has_pivot
 }
 F2CORE_PUBLISH(nominate_rows, {kThreads});
 
-struct PanelShared {
-  uint4 pivot_row[(kPanelWords + 3) / 4];
-  uint32_t pivot_columns[kPanelWords];
-  uint32_t winners[kPanelBits];
-  uint32_t others_taken;
-};
-
 // The row that this thread eliminates, or -1. `all_taken` says that no nominee was left out.
-__device__ inline int64_t take_nominee(Nominees& nominees, PanelShared& shared, bool& all_taken) {
+__device__ inline int64_t take_nominee(Nominees& nominees, bool& all_taken) {
+  __shared__ uint32_t others_taken;
+  if (threadIdx.x == 0) others_taken = 0;
+  __syncthreads();
   const unsigned long long others = nominees.other_count;
   int64_t row = int64_t(nominees.leaders[threadIdx.x]) - 1;
   if (row < 0) {
-    const uint32_t place = atomicAdd(&shared.others_taken, 1);
+    const uint32_t place = atomicAdd(&others_taken, 1);
     if (place < others) row = int64_t(nominees.others[place]) - 1;
   }
   __syncthreads();
-  all_taken = others <= shared.others_taken;
+  all_taken = others <= others_taken;
   nominees.leaders[threadIdx.x] = 0;
   if (threadIdx.x == 0) nominees.other_count = 0;
   return row;
-}
-
-// Gauss-Jordan in place: once a column has a pivot, its bit in any row no longer holds an entry,
-// which is known, but says whether that pivot's original row has been added in.
-// Returns the column that this thread's row is the pivot of, or -1.
-__device__ inline int eliminate_in_block(uint32_t (&row)[kPanelWords], PanelShared& shared) {
-  uint32_t* const pivot_words = reinterpret_cast<uint32_t*>(shared.pivot_row);
-  int own_column = -1;
-#pragma unroll
-  for (int word = 0; word < kPanelWords; word++) {
-    uint32_t pivots = 0;
-    const bool any = __syncthreads_or(own_column < 0 && row[word] != 0);
-#pragma unroll 1
-    for (int bit = any ? 0 : 32; bit < 32; bit++) {
-      const int column = 32 * word + bit;
-      const bool has_bit = row[word] >> bit & 1;
-      const uint32_t offers = __ballot_sync(kAllLanes, has_bit && own_column < 0);
-      if (__ffs(offers) - 1 == int(threadIdx.x % kWarpSize)) {
-        atomicMin(&shared.winners[column], threadIdx.x);
-      }
-      __syncthreads();
-      const uint32_t winner = shared.winners[column];
-      if (winner == kCandidates) continue;
-      pivots |= 1u << bit;
-      if (winner == threadIdx.x) {
-        own_column = column;
-#pragma unroll
-        for (int i = 0; i < kPanelWords; i++) pivot_words[i] = row[i] ^ (i == word ? 1u << bit : 0);
-      }
-      __syncthreads();
-      if (has_bit && winner != threadIdx.x) {
-#pragma unroll
-        for (int i = 0; i < kPanelWords; i++) row[i] ^= pivot_words[i];
-      }
-    }
-    if (threadIdx.x == 0) shared.pivot_columns[word] = pivots;
-  }
-  __syncthreads();
-  return own_column;
 }
 
 // Each output has one row for each column of the panel, which is zero if that has no pivot:
@@ -115,21 +73,18 @@ extern "C" __global__ __launch_bounds__(kCandidates,
                                                                 BitView basis, BitView transform,
                                                                 int64_t* sources,
                                                                 int64_t* gathered) {
-  __shared__ PanelShared shared;
+  __shared__ BlockElimination<kPanelWords> elimination;
+  static_assert(decltype(elimination)::kRows == kCandidates);
   const int thread = threadIdx.x, words = 2 * panel.limbs();
-  if (thread < kPanelBits) shared.winners[thread] = kCandidates;
-  if (thread == 0) shared.others_taken = 0;
-  __syncthreads();
-
   bool all_taken;
-  const int64_t source = take_nominee(*nominees, shared, all_taken);
+  const int64_t source = take_nominee(*nominees, all_taken);
   if (thread == 0) sources[panel.cols] = all_taken;
   uint32_t row[kPanelWords];
 #pragma unroll
   for (int i = 0; i < kPanelWords; i++) {
     row[i] = source >= 0 && i < words ? reinterpret_cast<uint32_t*>(panel.row(source))[i] : 0;
   }
-  const int own_column = eliminate_in_block(row, shared);
+  const int own_column = elimination.run(row);
 
   const auto write = [&](int column, bool is_pivot) {
     sources[column] = is_pivot ? source : -1;
@@ -137,14 +92,15 @@ extern "C" __global__ __launch_bounds__(kCandidates,
 #pragma unroll
     for (int i = 0; i < kPanelWords; i++) {
       if (i >= words) break;
-      const uint32_t bits = is_pivot ? row[i] : 0, pivots = shared.pivot_columns[i];
+      const uint32_t bits = is_pivot ? row[i] : 0, pivots = elimination.pivots(i);
       const uint32_t own_bit = is_pivot && i == column / 32 ? 1u << column % 32 : 0;
       reinterpret_cast<uint32_t*>(basis.row(column))[i] = (bits & ~pivots) | own_bit;
       reinterpret_cast<uint32_t*>(transform.row(column))[i] = bits & pivots;
     }
   };
   if (own_column >= 0) write(own_column, true);
-  if (thread < panel.cols && shared.winners[thread] == kCandidates) write(thread, false);
+  if (thread < panel.cols && !(elimination.pivots(thread / 32) >> thread % 32 & 1))
+    write(thread, false);
 }
 F2CORE_PUBLISH(eliminate_panel, {kCandidates, 0, 1, kCandidates, kPanelBits});
 
