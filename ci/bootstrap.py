@@ -30,7 +30,7 @@ sys.path.append(str(ROOT))
 from ci.build_kernels import find_nvcc  # noqa: E402
 
 VENV, BUILD, LOCK = ROOT / ".venv", ROOT / "build", ROOT / "ci" / "constraints.txt"
-GROUPS = {"run": ["build"], "test": ["build", "test"], "lint": ["build", "test", "lint"]}
+GROUPS = {"run": ["build"], "test": ["build", "test"], "lint": ["build", "test", "lint", "peers"]}
 NVCC_WHEELS = "cuda-toolkit[nvcc,cccl]==13.0.*"
 BUILD_INPUTS = ["f2core/**/*", "cuda/**/*", "stubs/*", "ci/build_kernels.py", "*.txt", "*.toml"]
 BUILD_VARIABLES = ["F2CORE_NVCC", "CXX", "CXXFLAGS", "CMAKE_ARGS"]

@@ -16,11 +16,12 @@ logger = logging.getLogger("f2core")
 GPU_FAILURES = (CudaError, MemoryError)
 
 # From `f2core bench dispatch` on an H100: see docs/performance.md.
-GPU_START_SECONDS = 0.8
-GPU_CALL_SECONDS = 250e-6
-BUS_BYTES_PER_SECOND = 25e9
+GPU_START_SECONDS = 0.5
+GPU_CALL_SECONDS = 80e-6
+GPU_PRODUCT_SECONDS = 45e-6
+BUS_BYTES_PER_SECOND = 40e9
 GPU_BIT_PRODUCTS_PER_SECOND = 5e15
-GPU_SECONDS_PER_PIVOT = 0.5e-6
+GPU_SECONDS_PER_PIVOT = 0.3e-6
 # No CPU needs as long as a GPU call for a product this small, so it is not even estimated.
 SMALL_VOLUME = 400**3
 
@@ -31,7 +32,9 @@ def gpu_seconds(rows: int, depth: int, cols: int, products: int = 1) -> float:
     """About how long products take on a started GPU, with one round of transfers."""
     moved = 8 * ((rows * -(-depth // 64)) + (depth + rows) * -(-cols // 64))
     compute = rows * depth * cols / GPU_BIT_PRODUCTS_PER_SECOND
-    return GPU_CALL_SECONDS + moved / BUS_BYTES_PER_SECOND + products * (compute + 50e-6)
+    return (
+        GPU_CALL_SECONDS + moved / BUS_BYTES_PER_SECOND + products * (compute + GPU_PRODUCT_SECONDS)
+    )
 
 
 def choose_gpu(a: HostBlock, cols: int, products: int = 1) -> "GpuBackend | None":

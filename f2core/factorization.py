@@ -39,7 +39,7 @@ class Factorization:
         return self._transform.copy()
 
     def solve(self, b: Any) -> Any:
-        """An x with a @ x == b that is zero outside `pivots`. After the first call, two products."""
+        """An x with a @ x == b that is zero outside `pivots`. Later calls cost two products."""
         _, right, is_vector = linalg.right_hand_side(self._a, b)
         basis, rows, inverse = self._solver
         values = inverse @ right[rows]
@@ -50,7 +50,12 @@ class Factorization:
 
     def null_space(self) -> Matrix:
         """The same as `f2core.null_space(a)`."""
-        return linalg.null_space(self._rref[: self.rank])
+        return self._null_space.copy()
+
+    def __deepcopy__(self, memo: Any = None) -> "Factorization":
+        return self  # it never changes
+
+    __copy__ = __deepcopy__
 
     def __repr__(self) -> str:
         return f"<factorization of rank {self.rank}, of a matrix of shape {self._a.shape}>"
@@ -69,6 +74,10 @@ class Factorization:
         position[self._order] = np.arange(len(position))
         result: Matrix = self._reduced[:, position]
         return result
+
+    @cached_property
+    def _null_space(self) -> Matrix:
+        return linalg.null_space(self._rref[: self.rank])
 
     @cached_property
     def _transform(self) -> Matrix:

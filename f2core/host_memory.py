@@ -19,7 +19,9 @@ from f2core import pooling
 from f2core.finalizing import InterruptAgain
 
 HUGE_PAGE = 2 << 20
-SMALLEST_POOLED = 1 << 20
+# From this size on, malloc gives freed pages back to the system, and must fault them in again.
+SMALLEST_POOLED = 128 << 10
+MOST_IDLE_REGIONS = 64
 
 
 def _usable_bytes() -> int:
@@ -48,8 +50,9 @@ class Region:
         self.unpin: Callable[[Region], None] | None = None
         self.pin_lock = threading.Lock()
         self.transfers = 0
-        with contextlib.suppress(AttributeError, OSError):  # not every system has huge pages
-            self.pages.madvise(mmap.MADV_HUGEPAGE)
+        if size >= HUGE_PAGE:
+            with contextlib.suppress(AttributeError, OSError):  # not every system has huge pages
+                self.pages.madvise(mmap.MADV_HUGEPAGE)
 
     def close(self) -> None:
         if self.unpin is not None:
@@ -90,7 +93,7 @@ class Pool:
 
     def shrink_to(self, limit: int) -> None:
         with contextlib.suppress(IndexError):
-            while self.idle_bytes() > limit:
+            while len(self._idle) > MOST_IDLE_REGIONS or self.idle_bytes() > limit:
                 self._idle.pop(0).close()
 
 
@@ -125,7 +128,8 @@ def allocate(rows: int, width: int, *, zeroed: bool) -> tuple[NDArray[np.uint64]
         raise MemoryError(f"a matrix needs {size} bytes, and this process may use {USABLE_BYTES}")
     if size < SMALLEST_POOLED or not pooling.ENABLED:
         return (np.zeros if zeroed else np.empty)((rows, width), np.uint64), None
-    rounded = -(-size // HUGE_PAGE) * HUGE_PAGE
+    granule = HUGE_PAGE if size >= HUGE_PAGE else SMALLEST_POOLED // 2
+    rounded = -(-size // granule) * granule
     reused = pool.take(rounded)
     region = reused or _new_region(rounded)
     limbs: NDArray[np.uint64] = np.asarray(_Lease(region, (rows, width)))

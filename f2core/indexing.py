@@ -10,8 +10,9 @@ from f2core.blocks import HostBlock, Indices
 
 Selection = range | Indices
 
-# Up to this many scattered columns are copied one by one; more go through a transpose.
-FEW_COLUMNS = 4
+# Scattered columns are copied one by one while they are few, or far apart. More go through a
+# transpose of all the columns that they span.
+FEW_COLUMNS, MOST_SINGLE_COLUMNS, FAR_APART = 4, 256, 1024
 
 
 class Key(NamedTuple):
@@ -101,7 +102,7 @@ def read(backend: Backend[B], block: B, rows: Selection, cols: Selection) -> B:
     chosen = _select_rows(backend, span, rows)
     if _is_run(cols) and len(cols) == chosen.cols:
         return cloned(backend, chosen) if isinstance(rows, range) else chosen
-    if _is_run(cols) or len(cols) <= FEW_COLUMNS:
+    if _goes_by_runs(cols, span.cols):
         result = backend.constant(len(rows), len(cols), 0)
         for position, col, count in _runs(cols):
             backend.copy_columns(result, position, chosen, col, count)
@@ -118,7 +119,7 @@ def write(backend: Backend[B], block: B, rows: Selection, cols: Selection, sourc
         _write_rows(backend, span, rows, source)
         return
     chosen = _select_rows(backend, span, rows)
-    if _is_run(cols) or len(cols) <= FEW_COLUMNS:
+    if _goes_by_runs(cols, span.cols):
         for position, col, count in _runs(cols):
             backend.copy_columns(chosen, col, source, position, count)
     else:
@@ -131,6 +132,11 @@ def write(backend: Backend[B], block: B, rows: Selection, cols: Selection, sourc
 
 def _is_run(selection: Selection) -> bool:
     return isinstance(selection, range) and selection.step == 1
+
+
+def _goes_by_runs(cols: Selection, span: int) -> bool:
+    most = max(FEW_COLUMNS, min(span // FAR_APART, MOST_SINGLE_COLUMNS))
+    return _is_run(cols) or len(cols) <= most
 
 
 def _runs(cols: Selection) -> list[tuple[int, int, int]]:
@@ -167,7 +173,9 @@ def _write_rows(backend: Backend[B], block: B, rows: Selection, source: B) -> No
     if isinstance(rows, range):
         backend.copy(block.row_window(rows), source)
         return
-    distinct, from_end = np.unique(rows[::-1], return_index=True)
-    if len(distinct) < len(rows):
-        rows, source = distinct, _select_rows(backend, source, len(rows) - 1 - from_end)
+    named = np.zeros(block.rows, bool)
+    named[rows] = True
+    if np.count_nonzero(named) < len(rows):
+        rows, from_end = np.unique(rows[::-1], return_index=True)
+        source = _select_rows(backend, source, source.rows - 1 - from_end)
     backend.scatter_rows(block, source, rows)

@@ -10,6 +10,8 @@ from f2core.errors import InconsistentSystemError
 from f2core.matrix import Matrix, Vector, as_matrices, storage_of, wrap
 from f2core.stacking import hstack, vstack
 
+SPARE_LINES, LONG_RATIO = 64, 4
+
 
 def reduce_in_place(scratch: Matrix) -> tuple[Matrix, Indices]:
     """`rref` of a temporary, which must not be used again."""
@@ -18,7 +20,14 @@ def reduce_in_place(scratch: Matrix) -> tuple[Matrix, Indices]:
 
 
 def pivot_columns(a: Any) -> Indices:
-    return elimination.eliminate(storage_of(Matrix(a)), reduce=False)[1]
+    matrix = Matrix(a)
+    (rows, cols), side = matrix.shape, min(matrix.shape) + SPARE_LINES
+    # A long matrix often has full rank within its first square, which settles all the rest.
+    if max(rows, cols) >= LONG_RATIO * side:
+        pivots = pivot_columns(matrix[:side, :side])
+        if len(pivots) == min(rows, cols):
+            return pivots
+    return elimination.eliminate(storage_of(matrix), reduce=False)[1]
 
 
 def other_indices(size: int, indices: Indices) -> Indices:
@@ -27,7 +36,8 @@ def other_indices(size: int, indices: Indices) -> Indices:
 
 def rank(a: Any) -> int:
     """The number of linearly independent rows."""
-    return len(pivot_columns(a))
+    matrix = Matrix(a)
+    return len(pivot_columns(matrix.T if storage_of(matrix).transposed else matrix))
 
 
 def det(a: Any) -> int:
@@ -127,6 +137,8 @@ def quotient_basis(space: Any, subspace: Any) -> Matrix:
     They are the rows of the reduced form of both whose pivots the reduced form of `subspace` lacks.
     """
     whole, part = as_matrices(space, subspace)
+    if whole.shape[1] != part.shape[1]:
+        raise ValueError(f"space has {whole.shape[1]} columns, and subspace {part.shape[1]}")
     reduced, pivots = reduce_in_place(vstack([whole, part]))
     result: Matrix = reduced[np.flatnonzero(~np.isin(pivots, pivot_columns(part)))]
     return result

@@ -1,4 +1,4 @@
-"""Building a matrix out of others."""
+"""Building a matrix out of others. A 1-D array counts as one row."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 
 from f2core import conversion
+from f2core.blocks import bands
 from f2core.matrix import Matrix, as_matrices
+
+# A Kronecker product is built in tiles, which bounds its index arrays and temporaries.
+TILE_SIDE, TILE_ENTRIES = 1 << 18, 1 << 28
 
 
 def hstack(matrices: Iterable[Any]) -> Matrix:
@@ -15,11 +19,8 @@ def hstack(matrices: Iterable[Any]) -> Matrix:
 
 
 def vstack(matrices: Iterable[Any]) -> Matrix:
-    """The matrices one above another. A 1-D array counts as a row."""
-    parts = (
-        m if isinstance(m, Matrix) else np.atleast_2d(conversion.as_array(m)) for m in matrices
-    )
-    return block([[part] for part in parts])
+    """The matrices one above another."""
+    return block([[part] for part in matrices])
 
 
 def block(blocks: Sequence[Sequence[Any]]) -> Matrix:
@@ -29,15 +30,12 @@ def block(blocks: Sequence[Sequence[Any]]) -> Matrix:
     rows = blocks if all(isinstance(row, list | tuple) for row in blocks) else [blocks]
     if not rows or not all(rows):
         raise ValueError("there is nothing to stack: every row needs at least one matrix")
-    parts = iter(as_matrices(*(part for row in rows for part in row)))
+    parts = iter(_as_parts(*(part for row in rows for part in row)))
     grid = [[next(parts) for _ in row] for row in rows]
     for row in grid:
-        if len({len(part) for part in row}) > 1:
-            shapes = ", ".join(str(part.shape) for part in row)
-            raise ValueError(f"matrices side by side need equally many rows, not shapes {shapes}")
+        _require_equal([len(part) for part in row], "matrices side by side", "rows")
     widths = [sum(part.shape[1] for part in row) for row in grid]
-    if len(set(widths)) > 1:
-        raise ValueError(f"stacked matrices need equally many columns, not {widths}")
+    _require_equal(widths, "matrices one above another", "columns")
 
     result = Matrix.zeros(sum(len(row[0]) for row in grid), widths[0], device=grid[0][0].device)
     top = 0
@@ -52,15 +50,29 @@ def block(blocks: Sequence[Sequence[Any]]) -> Matrix:
 
 def kron(a: Any, b: Any) -> Matrix:
     """The Kronecker product: block (i, j) is `b` where a[i, j] is 1, and zero elsewhere."""
-    left, right = as_matrices(a, b)
-    (rows, cols), (height, width) = left.shape, right.shape
-    # Allocated first, so that an impossible size fails before any index array is built.
-    result = Matrix.zeros(rows * height, cols * width, device=left.device)
-    if 0 in result.shape:
-        return result
-    del result
-    outer_cols, inner_cols = np.divmod(np.arange(cols * width), width)
-    outer_rows, inner_rows = np.divmod(np.arange(rows * height), height)
-    product: Matrix = left[:, outer_cols][outer_rows]
-    product &= right[:, inner_cols][inner_rows]
-    return product
+    left, right = _as_parts(a, b)
+    height, width = right.shape
+    result = Matrix.zeros(len(left) * height, left.shape[1] * width, device=left.device)
+    for cols in bands(result.shape[1] if len(result) else 0, TILE_SIDE):
+        outer_cols, inner_cols = np.divmod(np.arange(cols.start, cols.stop), width)
+        stretched, repeated = left[:, outer_cols], right[:, inner_cols]
+        for rows in bands(len(result), min(TILE_SIDE, TILE_ENTRIES // len(cols))):
+            outer_rows, inner_rows = np.divmod(np.arange(rows.start, rows.stop), height)
+            tile = stretched[outer_rows]
+            tile &= repeated[inner_rows]
+            result[rows.start : rows.stop, cols.start : cols.stop] = tile
+    return result
+
+
+def _as_parts(*parts: Any) -> list[Matrix]:
+    arrays = (p if isinstance(p, Matrix) else conversion.as_array(p) for p in parts)
+    return as_matrices(*(p[None, :] if len(p.shape) == 1 else p for p in arrays))
+
+
+def _require_equal(sizes: list[int], parts: str, lines: str) -> None:
+    for index, size in enumerate(sizes):
+        if size != sizes[0]:
+            raise ValueError(
+                f"{parts} need equally many {lines}, but the first has {sizes[0]} "
+                f"and number {index} has {size}"
+            )

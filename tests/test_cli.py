@@ -8,6 +8,7 @@ import pytest
 
 from f2core import Matrix, mersenne
 from f2core.bench import checks, measurement
+from f2core.bench.rref_suite import is_reduced_form
 from f2core.cli import main
 from support import bits, pack, product
 
@@ -81,6 +82,19 @@ def test_bench_fails_on_a_wrong_result(run, monkeypatch):
     status, output, _ = run("bench", "cpu", "--sizes", "130")
     assert status == 1
     assert "WRONG" in output
+
+
+@pytest.mark.parametrize(
+    ("a", "reduced", "pivots", "right"),
+    [
+        ([[1, 1], [1, 1]], [[1, 1], [0, 0]], [0], True),
+        ([[1, 1], [1, 1]], [[1, 1], [0, 0]], [1], False),
+        ([[1, 1], [1, 1]], [[1, 0], [0, 1]], [0, 1], False),
+        ([[1, 1], [0, 1]], [[1, 1], [0, 0]], [0], False),
+    ],
+)
+def test_the_certificate_of_a_reduced_form(a, reduced, pivots, right):
+    assert is_reduced_form(Matrix(a), Matrix(reduced), np.array(pivots)) == right
 
 
 def test_freivalds_test_catches_one_wrong_bit():

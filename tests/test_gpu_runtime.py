@@ -74,7 +74,7 @@ def test_a_refused_cluster_launch_uses_the_other_kernel(card, monkeypatch):
     monkeypatch.setattr(card, "clusters_work", True)
     a, b = bits(3000, 2112), bits(2112, 4097)
     assert_holds(Matrix(a, device="cuda") @ Matrix(b, device="cuda"), product(a, b))
-    assert launched[:3] == ["transpose", planner.PAIRED, planner.SINGLE]
+    assert [name for name in launched if "product" in name] == [planner.PAIRED, planner.SINGLE]
 
 
 @pytest.mark.parametrize("accumulate", [False, True])

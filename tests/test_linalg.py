@@ -87,6 +87,7 @@ def test_factor(device, entries, reorder):
     pivots = order[[pivot for pivot in found if pivot < cols]]
     a = Matrix(entries, device=device)
     factors = f2core.factor(a, column_order=order if reorder else None)
+    assert copy.deepcopy(factors).rank == factors.rank
     a[:] = factors.rref[:] = factors.pivots[:] = 0  # none of these reaches the factorization
     assert (factors.rank, factors.pivots.tolist()) == (len(pivots), pivots.tolist())
     assert_holds(factors.rref[:, order], both[:, :cols])
@@ -122,6 +123,17 @@ def test_stacking(device, top, bottom, left, right):
     assert_holds(f2core.vstack([first, d, [1] * left]), np.vstack([a, d, np.ones(left)]))
     assert_holds(f2core.block([[first, b], [c, d]]), np.block([[a, b], [c, d]]))
     assert_holds(f2core.kron(first, c[:9, :11]), np.kron(a, c[:9, :11]))
+
+
+def test_vectors_stack_as_rows():
+    assert_holds(f2core.hstack([[1, 0], [1]]), [[1, 0, 1]])
+    assert_holds(f2core.kron([1, 1], np.eye(2)), np.kron([1, 1], np.eye(2)))
+
+
+def test_kron_in_many_tiles(device, monkeypatch):
+    monkeypatch.setattr("f2core.stacking.TILE_SIDE", 100)
+    a, b = bits(17, 13, 1), bits(19, 23, 2)
+    assert_holds(f2core.kron(Matrix(a, device=device), b), np.kron(a, b))
 
 
 def test_cases_that_break_other_libraries(device):
@@ -167,7 +179,8 @@ def test_a_long_side_costs_no_square(device):
         (lambda a: f2core.factor(a, column_order=[0, 2, -2]), ValueError, "lacks 1"),
         (lambda a: f2core.factor(a, column_order=[0.0, 1.0, 2.0]), TypeError, "integers"),
         (lambda a: f2core.hstack([a, a.T]), ValueError, "equally many rows"),
-        (lambda a: f2core.quotient_basis(a, a.T), ValueError, "equally many columns"),
+        (lambda a: f2core.vstack([a, a, a.T]), ValueError, "number 2 has 2"),
+        (lambda a: f2core.quotient_basis(a, a.T), ValueError, "3 columns, and subspace 2"),
         (lambda a: f2core.vstack([]), ValueError, "nothing to stack"),
         (f2core.block, TypeError, "list of lists"),
     ],

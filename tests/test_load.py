@@ -48,8 +48,11 @@ def test_empty_lists(load):
     [
         ("", "line 1: the file ends"),
         ("99999999999 9\n1 1\n", "line 2: the file ends before"),
+        ("0 0 1\n0 0 0\n", "line 1: 1 is not the largest weight"),
+        ("1,0,0\n0,0,0\n", "line 2: there are more numbers"),
+        ("%%MatrixMarket matrix\n1 1 0\n", "line 1: this is a MatrixMarket file"),
         (PADDED[:-4], "line 8: the weights add up to 8, but 6"),
-        (PADDED + "1\n", "line 10: the weights add up to 8, but 9"),
+        (PADDED.replace("2 0", "2 1"), "line 9: the weights add up to 8, but 9"),
         (PADDED.replace("2 3", "2 4"), "line 9: index 4 exceeds 3"),
         (PADDED.replace("1 2 1", "1 9 1"), "line 3: a weight of 9"),
         (PADDED.replace("2 3", "1 3"), "line 6: .* disagree"),

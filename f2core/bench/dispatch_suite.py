@@ -1,11 +1,12 @@
-"""Host products on each backend, beside the estimates that choose between them."""
+"""Host products and reductions on each backend, beside the estimates that choose between them."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from f2core import cpu, dispatch, settings
+from f2core import cpu, dispatch, linalg, settings
 from f2core.bench.checks import is_product
 from f2core.bench.measurement import Measurement, time_calls
+from f2core.bench.rref_suite import is_reduced_form
 from f2core.blocks import HostBlock
 from f2core.matrix import Matrix
 
@@ -20,6 +21,8 @@ def run(sizes: Sequence[int] | None) -> Iterator[Measurement]:
         choice = "cuda" if dispatch.choose_gpu(left, size) else "cpu"
         yield _measure(a, b, "cpu", cpu.estimate_product_seconds(left, size), choice)
         yield _measure(a, b, "cuda", dispatch.gpu_seconds(size, size, size), choice)
+        yield _measure_rref(a, "cpu")
+        yield _measure_rref(a, "cuda")
 
 
 def _measure(
@@ -32,3 +35,12 @@ def _measure(
     return timing.of_product(
         case, len(a), correct, estimate_ms=round(1e3 * estimate, 3), auto=choice
     )
+
+
+def _measure_rref(a: Matrix, backend: Literal["cpu", "cuda"]) -> Measurement:
+    choice = "cuda" if dispatch.choose_gpu_for_elimination(*a.shape) else "cpu"
+    with settings.config(backend=backend):
+        (timing,) = time_calls(lambda: linalg.rref(a))
+    case, correct = f"host rref on {backend}", is_reduced_form(a, *timing.result)
+    notes: dict[str, float | str] = {"auto": choice}
+    return Measurement(case, len(a), timing.seconds, timing.first_seconds, correct, notes=notes)

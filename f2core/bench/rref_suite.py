@@ -18,6 +18,7 @@ LARGEST_SERIAL_SIZE, LARGEST_STRUCTURED_SIZE = 8192, 32768
 # The shapes of a surface code's detector error model, and of a step in an Adams resolution.
 DECODING_SHAPE, TOPOLOGY_SHAPE = (336, 5473), (3055, 1_770_153)
 ONES_PER_COLUMN = 3
+SAMPLED_ROWS = 64
 
 
 def run_on_cpu(sizes: Sequence[int] | None, files: Sequence[str]) -> Iterator[Measurement]:
@@ -33,9 +34,11 @@ def run_on_gpu(sizes: Sequence[int] | None, files: Sequence[str]) -> Iterator[Me
     for size in sizes or GPU_SIZES:
         yield _reduce("rref, full rank", Matrix.random(size, size, device="cuda"))
         half = _half_rank(size, "cuda")
-        yield _reduce("rref, half rank", half)
+        reduction = _reduce("rref, half rank", half)
+        rank = reduction.notes["rank"]
+        yield reduction
         (timing,) = time_calls(functools.partial(linalg.rank, half))
-        yield _result("rank, half rank", half, timing, timing.result == len(linalg.rref(half)[1]))
+        yield _result("rank, half rank", half, timing, timing.result == rank)
         del half
         if size <= LARGEST_STRUCTURED_SIZE:
             order = np.random.default_rng().permutation(size)
@@ -58,15 +61,22 @@ def _sparse_code(rows: int, cols: int) -> Matrix:
 
 
 def is_reduced_form(a: Matrix, reduced: Matrix, pivots: Indices) -> bool:
-    """The pivot columns are an identity, and the rows above zero span those of `a`."""
+    """A certificate that rests on products alone, apart from a sample of the leading zeros."""
     rank = len(pivots)
-    top = reduced[:rank]
-    return (
+    top, basis = reduced[:rank], a[:, pivots]
+    identity = Matrix.identity(rank, device=a.device)
+    sample = np.random.default_rng().permutation(rank)[:SAMPLED_ROWS]
+    in_echelon_form = (
         bool(np.all(np.diff(pivots) > 0))
         and reduced[rank:].count_nonzero() == 0
-        and top[:, pivots] == Matrix.identity(rank, device=a.device)
-        and a[:, pivots] @ top == a
+        and top[:, pivots] == identity
+        and all(top[row].argmax() == pivots[row] for row in sample)
     )
+    if not in_echelon_form or basis @ top != a:
+        return False
+    # The rows of `top` span those of `a`. An invertible minor shows that they span no more.
+    minor = basis[linalg.pivot_columns(basis.T)]
+    return len(minor) == rank and bool(linalg.inv(minor) @ minor == identity)
 
 
 def _result(
@@ -110,7 +120,8 @@ def _beside_m4ri(kind: str, a: Matrix) -> Iterator[Measurement]:
     counts = sorted({cpu.thread_count(), *([1] if serial else [])})
     ours = [on_threads(count, lambda: linalg.rref(a)) for count in counts]
     extras = [memory.peak_matrices(work, a) for work in ours]
-    with peers.m4ri_reductions(a) if serial else contextlib.nullcontext([]) as routines:
+    with contextlib.ExitStack() as stack:
+        routines = stack.enter_context(peers.m4ri_reductions(a)) if serial else []
         timings = time_calls(*ours, *routines)
     m4ri = min(timings[len(ours) :], key=lambda timing: timing.seconds, default=None)
     for count, timing, notes in zip(counts, timings, extras, strict=False):
@@ -131,13 +142,12 @@ def _ordered_statistics() -> Iterator[Measurement]:
         ("dense", Matrix.random(*DECODING_SHAPE)),
     ):
 
-        def decode(a: Matrix = a) -> tuple[Matrix, Indices]:
-            factors = factor(a, column_order=generator.permutation(a.shape[1]))
-            return factors.rref, factors.pivots
+        def decode(a: Matrix = a) -> tuple[Indices, Matrix, Indices]:
+            order = generator.permutation(a.shape[1])
+            factors = factor(a, column_order=order)
+            return order, factors.rref, factors.pivots
 
         (timing,) = time_calls(decode)
-        reduced, pivots = timing.result
-        order = np.argsort(pivots)
-        rows = np.concatenate([order, np.arange(len(order), len(a))])
-        correct = is_reduced_form(a, reduced[rows], pivots[order])
+        order, reduced, pivots = timing.result
+        correct = is_reduced_form(a[:, order], reduced[:, order], np.argsort(order)[pivots])
         yield _result(f"new order, {kind}", a, timing, correct)

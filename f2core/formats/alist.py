@@ -25,6 +25,8 @@ from f2core.storage import Storage
 
 _COMMENT = re.compile(rb"[#%][^\n]*")
 _NOT_A_COUNT = re.compile(rb"[^0-9\s]|[0-9]{19}")
+# Parsing a piece at a time leaves room for Ctrl-C and other threads.
+_PIECE = re.compile(rb".{1,1000000}[0-9]*", re.DOTALL)
 
 # Makes the error for a fault at the number with this index in the file.
 Fault = Callable[[int, str], FormatError]
@@ -43,6 +45,15 @@ def read(data: bytes, name: str, *, rows_first: bool) -> Matrix:
     if (heavy := np.flatnonzero(weights > bounds)).size:
         first = int(heavy[0])
         raise fault(4 + first, f"a weight of {weights[first]} exceeds the size {bounds[first]}")
+
+    room = 0
+    for half, own in enumerate(np.split(weights, [sizes[0]])):
+        largest = int(numbers[2 + half])
+        if not own.max(initial=0) <= largest <= sizes[1 - half]:
+            raise fault(2 + half, f"{largest} is not the largest weight, as an alist file needs")
+        room += largest * len(own)
+    if len(numbers) > lists_start + room:
+        raise fault(len(numbers), "there are more numbers than an alist file of this size holds")
 
     places = lists_start + np.flatnonzero(numbers[lists_start:])
     promised = int(weights.sum())
@@ -77,11 +88,13 @@ def _numbers(data: bytes, name: str) -> tuple[Indices, Fault]:
         starts = [number.start() for number in re.finditer(rb"[0-9]+", text)] or [0]
         return fault_at(starts[min(index, len(starts) - 1)], cause)
 
+    if data[:200].lstrip().lower().startswith(b"%%matrixmarket"):
+        raise fault_at(0, "this is a MatrixMarket file, and only alist files can be read")
     if bad := _NOT_A_COUNT.search(text):
         word = text[bad.start() :][:24].split()[0].decode(errors="replace")
         raise fault_at(bad.start(), f"an alist file holds only counts and indices, not {word!r}")
-    words = text.split()
-    return np.fromiter(map(int, words), np.int64, len(words)), fault
+    pieces = (np.fromiter(map(int, piece[0].split()), np.int64) for piece in _PIECE.finditer(text))
+    return np.concatenate([np.empty(0, np.int64), *pieces]), fault
 
 
 def _require_agreement(

@@ -57,6 +57,7 @@ class PanelSearch:
             basis = _corner(self._basis, panel.cols, panel.cols)
             columns = product.right_operand(self.card, self.stream, basis, False)
             product.multiply(self.card, self.stream, residue, before, columns, True)
+            del before
             sources, complete = self.finish_round(self.start_round(residue, has_pivot), panel.cols)
             chosen = np.concatenate([chosen, sources[sources >= 0]])
         # Once more on the rows as they stand, for a transform that covers them all.

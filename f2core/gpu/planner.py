@@ -102,7 +102,7 @@ def scattering_stride(rows: int) -> int:
 
 
 def elimination_band(rows: int, cols: int, panel_cols: int) -> int:
-    """The columns that one update takes, which keeps its two temporaries small beside the matrix."""
+    """The columns that one update takes, so that its temporaries stay small beside the matrix."""
     bits = max(rows * cols // 4, SMALL_TEMPORARY_BITS)
     return divide_up(bits // panel_cols, LINE_BITS) * LINE_BITS
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "elimination.hpp"
 #include "product.hpp"
 #include "strassen.hpp"
 
@@ -192,6 +193,40 @@ void check_bit_operations(Context context, int64_t rows, int64_t cols) {
   check(count_ones(context, right.view) == std::ranges::count(b.entries, 1), "count_ones");
 }
 
+// Textbook Gauss-Jordan. Returns the pivot columns.
+__attribute__((no_sanitize("address", "undefined"), optimize("O3"))) std::vector<int64_t> reduce(
+    Plain& a) {
+  std::vector<int64_t> pivots;
+  uint8_t* const entries = a.entries.data();
+  for (int64_t col = 0, rank = 0, rows = a.rows, cols = a.cols; col < cols; col++) {
+    int64_t found = rank;
+    while (found < rows && !entries[found * cols + col]) found++;
+    if (found == rows) continue;
+    uint8_t* const pivot = entries + rank * cols;
+    if (found != rank) std::swap_ranges(pivot, pivot + cols, entries + found * cols);
+    for (int64_t row = 0; row < rows; row++) {
+      if (row == rank || !entries[row * cols + col]) continue;
+      for (int64_t j = col; j < cols; j++) entries[row * cols + j] ^= pivot[j];
+    }
+    pivots.push_back(col), rank++;
+  }
+  return pivots;
+}
+
+void check_elimination(Context context, int64_t rows, int64_t cols, int density) {
+  name_case(context, "elimination", {rows, cols, density});
+  Plain a(rows, cols, density);
+  for (int64_t row = 0; row < rows && cols > 5; row++) a.at(row, 5) = a.at(row, 2);
+  const Window reduced(a), spoiled(a);
+  const std::vector<int64_t> expected = reduce(a);
+  for (const Window* window : {&reduced, &spoiled}) {
+    std::vector<int64_t> pivots(std::min(rows, cols));
+    pivots.resize(eliminate(context, window->view, window == &reduced, pivots.data()));
+    check(pivots == expected, "pivots");
+  }
+  check(reduced.holds(a), "reduced form");
+}
+
 void check_failure_in_a_task() {
   current_case = "executor";
   std::atomic<int> running{0};
@@ -215,6 +250,12 @@ int main() {
     const Context context{*kernels, executor};
     check_products(context);
     for (int trial = 0; trial < 40; trial++) check_bit_operations(context, any_side(), any_side());
+    for (int trial = 0; trial < 20; trial++) {
+      check_elimination(context, any_side(), any_side(), trial % 2 ? 128 : 2);
+    }
+    check_elimination(context, 1100, 1300, 128);
+    check_elimination(context, 2100, 600, 1);
+    check_elimination(context, 20, 40001, 128);
     check_bit_operations(context, 1100, 1700);
     check_bit_operations(context, 3, 40001);
     std::printf("%s: ok\n", kernels->name);

@@ -1,7 +1,5 @@
 #include "strassen.hpp"
 
-#include <cmath>
-
 #include "blocked_product.hpp"
 #include "scratch.hpp"
 
@@ -93,7 +91,7 @@ int64_t smallest_strassen_leaf(Context context, int64_t rows, int64_t depth, int
   const int64_t leaf = context.kernels.smallest_leaf;
   if (std::min({rows, depth, cols}) < 2 * leaf) return leaf;
   const double nanoseconds = blocked_nanoseconds(context.kernels, rows, depth, cols);
-  return int64_t(leaf * std::sqrt(context.executor.threads_for(nanoseconds)));
+  return leaf * (context.executor.threads_for(nanoseconds) + 1) / 2;
 }
 
 void multiply_dense(Context context, BitView c, BitView a, BitView b, bool accumulate, int levels) {

@@ -7,5 +7,5 @@
 
 namespace f2core::avx2_gfni {
 extern const Kernels kKernels =
-    make_kernels<SlicedProduct<AffineRule, 2, 4, 2048>>("avx2-gfni", 6000, 1024);
+    make_kernels<SlicedProduct<AffineRule, 2, 4, 2048>>("avx2-gfni", 7000, 2048);
 }

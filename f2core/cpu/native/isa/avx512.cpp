@@ -7,5 +7,5 @@
 
 namespace f2core::avx512 {
 extern const Kernels kKernels =
-    make_kernels<SlicedProduct<ShuffleRule, 2, 8, 1024>>("avx512", 4000, 1024);
+    make_kernels<SlicedProduct<ShuffleRule, 2, 8, 1024>>("avx512", 4500, 1024);
 }

@@ -7,5 +7,5 @@
 
 namespace f2core::avx512_gfni {
 extern const Kernels kKernels =
-    make_kernels<SlicedProduct<AffineRule, 2, 8, 2048>>("avx512-gfni", 8000, 2048);
+    make_kernels<SlicedProduct<AffineRule, 2, 8, 2048>>("avx512-gfni", 10000, 2048);
 }

@@ -21,55 +21,56 @@ F2CORE_INLINE void transpose_bits(Vector (&rows)[8]) {
   }
 }
 
-// A vector of a row from `limb` on, with zeros for whatever lies outside the matrix.
-F2CORE_INLINE Vector load_clipped(BitView source, int64_t row, int64_t limb) {
-  if (row >= source.rows) return Vector{};
-  if (limb + kVectorLimbs <= source.limbs()) return load(source.row(row) + limb);
-  Vector value{};
-  for (int i = 0; limb + i < source.limbs(); i++) value[i] = source.row(row)[limb + i];
-  return value;
+constexpr int kTileLimbs = kTransposeTile / 64, kBandRows = 8 * kLaneBytes;
+
+// A loop of unknown length would become a call, which costs more than so few limbs do.
+F2CORE_INLINE void copy_line(uint64_t* target, const uint64_t* source, int64_t limbs) {
+  if (limbs == kTileLimbs) return void(std::memcpy(target, source, 8 * kTileLimbs));
+  F2CORE_UNROLL
+  for (int i = 0; i < kTileLimbs; i++) {
+    if (i < limbs) target[i] = source[i];
+  }
 }
 
-inline void transpose_tile(BitView target, BitView source) {
-  constexpr int kTileLimbs = kTransposeTile / 64;
-  // The result is staged, so that the target is written a whole cache line at a time.
-  alignas(64) uint64_t staged[kTransposeTile][kTileLimbs];
-  for (int64_t first_row = 0; first_row < source.rows; first_row += 128) {
-    for (int64_t limb = 0; limb < source.limbs(); limb += kVectorLimbs) {
-      // Byte j of [bit][group] holds column 8j + bit of the eight rows of the group.
-      Vector columns[8][16];
-      for (int group = 0; group < 16; group++) {
-        Vector rows[8];
-        F2CORE_UNROLL
-        for (int i = 0; i < 8; i++) rows[i] = load_clipped(source, first_row + 8 * group + i, limb);
-        transpose_bits(rows);
-        F2CORE_UNROLL
-        for (int bit = 0; bit < 8; bit++) columns[bit][group] = rows[bit];
-      }
-      for (int bit = 0; bit < 8; bit++) {
-        transpose_bytes(columns[bit]);
-        for (int lane = 0; lane < kLanes; lane++) {
-          F2CORE_UNROLL
-          for (int byte = 0; byte < kLaneBytes; byte++) {
-            std::memcpy(&staged[64 * limb + 8 * (kLaneBytes * lane + byte) + bit][first_row / 64],
-                        reinterpret_cast<uint8_t*>(&columns[bit][byte]) + kLaneBytes * lane,
-                        kLaneBytes);
-          }
-        }
-      }
-    }
+// One vector's width of a band's columns becomes one lane of as many rows of `target`.
+F2CORE_INLINE void transpose_band(uint64_t (*target)[kTileLimbs], int target_limb,
+                                  const uint64_t (*band)[kTileLimbs], int limb) {
+  // Byte j of [bit][group] holds column 8j + bit of the eight rows of the group.
+  Vector columns[8][16];
+  for (int group = 0; group < 16; group++) {
+    Vector rows[8];
+    F2CORE_UNROLL
+    for (int i = 0; i < 8; i++) rows[i] = load(band[8 * group + i] + limb);
+    transpose_bits(rows);
+    F2CORE_UNROLL
+    for (int bit = 0; bit < 8; bit++) columns[bit][group] = rows[bit];
   }
-  const int64_t limbs = target.limbs();
-  for (int64_t row = 0; row < target.rows; row++) {
-    if (limbs == kTileLimbs) {
-      std::memcpy(target.row(row), staged[row], sizeof staged[row]);
-    } else {
+  for (int bit = 0; bit < 8; bit++) {
+    transpose_bytes(columns[bit]);
+    for (int lane = 0; lane < kLanes; lane++) {
       F2CORE_UNROLL
-      for (int i = 0; i < kTileLimbs; i++) {
-        if (i < limbs) target.row(row)[i] = staged[row][i];
+      for (int byte = 0; byte < kLaneBytes; byte++) {
+        std::memcpy(target[8 * (kLaneBytes * lane + byte) + bit] + target_limb,
+                    reinterpret_cast<uint8_t*>(&columns[bit][byte]) + kLaneBytes * lane,
+                    kLaneBytes);
       }
     }
   }
+}
+
+// Both sides are staged, so memory is touched a whole cache line at a time, and edges are zeros.
+inline void transpose_tile(BitView target, BitView source) {
+  alignas(64) uint64_t band[kBandRows][kTileLimbs], staged[kTransposeTile][kTileLimbs];
+  for (int first_row = 0; first_row < source.rows; first_row += kBandRows) {
+    const BitView rows = source.row_window(first_row, kBandRows);
+    if (rows.rows < kBandRows || rows.limbs() < kTileLimbs) std::memset(band, 0, sizeof band);
+    for (int row = 0; row < rows.rows; row++) copy_line(band[row], rows.row(row), rows.limbs());
+    for (int limb = 0; limb < source.limbs(); limb += kVectorLimbs) {
+      transpose_band(staged + 64 * limb, first_row / 64, band, limb);
+    }
+  }
+  for (int row = 0; row < target.rows; row++)
+    copy_line(target.row(row), staged[row], target.limbs());
 }
 
 }  // namespace f2core::F2CORE_ISA
