@@ -1,5 +1,7 @@
 """The memory that a call adds at its peak, by the system's or the driver's own count."""
 
+import contextlib
+import ctypes
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -27,6 +29,8 @@ def _on_host(work: Callable[[], object]) -> int | None:
         return 1024 * int(found[0])
 
     system.release_memory()
+    with contextlib.suppress(AttributeError):  # what glibc has kept would hide part of the peak
+        ctypes.CDLL(None).malloc_trim(0)
     try:
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak, on Linux
         before = peak()
