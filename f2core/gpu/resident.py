@@ -1,6 +1,6 @@
 """The backend operations on matrices that live on one GPU. All are queued, and few wait."""
 
-from collections.abc import Callable
+import functools
 
 import numpy as np
 
@@ -15,6 +15,7 @@ WARP_THREADS = 32
 class GpuBackend:
     def __init__(self, card: Card) -> None:
         self.card, self.device = card, card.name
+        self.multiply_host = functools.partial(transfer.multiply_host, card)
 
     def empty(self, rows: int, cols: int) -> DeviceBlock:
         with self.card as lane:
@@ -72,18 +73,6 @@ class GpuBackend:
         with self.card as lane:
             bt = product.right_operand(self.card, lane.compute, b, b_transposed)
             product.multiply(self.card, lane.compute, c, a, bt, accumulate)
-
-    def multiply_host(
-        self,
-        c: HostBlock,
-        a: HostBlock,
-        b: HostBlock,
-        b_transposed: bool,
-        accumulate: bool,
-        before_writing: Callable[[range], None],
-    ) -> None:
-        """The product of host blocks. `before_writing` hears of each band of c about to change."""
-        transfer.multiply_host(self.card, c, a, b, b_transposed, accumulate, before_writing)
 
     def eliminate(self, block: DeviceBlock, *, reduce: bool) -> Indices:
         return elimination.eliminate(self.card, block, reduce)

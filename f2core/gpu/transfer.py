@@ -101,7 +101,10 @@ def multiply_host(
     accumulate: bool,
     before_writing: Callable[[range], None],
 ) -> None:
-    """A product of host blocks: b goes up first, then bands of a go up as bands of c come down."""
+    """A product of host blocks: b goes up first, then bands of a go up as bands of c come down.
+
+    `before_writing` hears of each band of c that is about to change.
+    """
     in_flight: deque[tuple[Event, DeviceBlock, DeviceBlock]] = deque()
     with _on_the_bus(card, a, b, c) as lane:
         bt = _upload_right_operand(card, lane, b, b_transposed)
