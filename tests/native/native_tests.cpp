@@ -216,7 +216,10 @@ __attribute__((no_sanitize("address", "undefined"), optimize("O3"))) std::vector
 void check_elimination(Context context, int64_t rows, int64_t cols, int density) {
   name_case(context, "elimination", {rows, cols, density});
   Plain a(rows, cols, density);
-  for (int64_t row = 0; row < rows && cols > 5; row++) a.at(row, 5) = a.at(row, 2);
+  // One dependent column, somewhere, leaves a panel short of a pivot.
+  const int64_t repeated = cols > 0 ? generator() % cols : 0;
+  for (int64_t row = 0; row < rows && cols > 0; row++)
+    a.at(row, repeated) = a.at(row, repeated / 2);
   const Window reduced(a), spoiled(a);
   const std::vector<int64_t> expected = reduce(a);
   for (const Window* window : {&reduced, &spoiled}) {

@@ -29,13 +29,14 @@ void bring_to_top(BitView rows, std::vector<int64_t> sources) {
 // One panel's row operations, on the columns from the panel on.
 class PanelStep {
  public:
-  // When every column of the panel has a pivot, its final entries are known, so products skip it.
+  // Leading limbs in which every column has a pivot have known final entries, so products skip
+  // them.
   PanelStep(Context context, const PivotSearch& search, BitView pivot_rows, int64_t width)
       : context_(context),
         search_(search),
         pivot_rows_(pivot_rows),
         width_(width),
-        full_(search.rank() == width) {}
+        settled_(search.rank() == width ? width : search.settled_columns()) {}
 
   void reduce_pivot_rows() const {
     const int64_t rank = search_.rank();
@@ -48,38 +49,35 @@ class PanelStep {
       copy(context_, before, target);
       multiply(context_, target, transform.view(), before, false, false);
     }
-    if (!full_) return;
-    fill_zero(context_, panel_of(pivot_rows_));
-    for (int64_t i = 0; i < rank; i++) pivot_rows_.row(i)[i / 64] = uint64_t{1} << i % 64;
+    fill_zero(context_, settled_part(pivot_rows_));
+    for (int64_t i = 0; i < settled_; i++) pivot_rows_.row(i)[i / 64] = uint64_t{1} << i % 64;
   }
 
   // Adds pivot rows to `rows`, so that their pivot columns become zero.
   void clear_pivot_columns(BitView rows) const {
-    if (full_) {
-      multiply(context_, computed_part(rows), panel_of(rows), computed_part(pivot_rows_), false,
-               true);
-      return fill_zero(context_, panel_of(rows));
-    }
+    if (search_.rank() == settled_) return add_shares(rows, settled_part(rows));
     const ScratchMatrix shares(std::min(rows.rows, kBandRows), search_.rank());
     for (int64_t row = 0; row < rows.rows; row += kBandRows) {
       const BitView band = rows.row_window(row, kBandRows);
       const BitView left = shares.view().row_window(0, band.rows);
-      search_.write_pivot_columns(left, panel_of(band));
-      multiply(context_, band, left, pivot_rows_, false, true);
+      search_.write_pivot_columns(left, band.column_window(0, width_));
+      add_shares(band, left);
     }
   }
 
  private:
-  BitView panel_of(BitView rows) const { return rows.column_window(0, width_); }
-  BitView computed_part(BitView rows) const {
-    return full_ ? rows.column_window(width_, rows.cols) : rows;
+  void add_shares(BitView rows, BitView shares) const {
+    multiply(context_, computed_part(rows), shares, computed_part(pivot_rows_), false, true);
+    fill_zero(context_, settled_part(rows));
   }
+
+  BitView settled_part(BitView rows) const { return rows.column_window(0, settled_); }
+  BitView computed_part(BitView rows) const { return rows.column_window(settled_, rows.cols); }
 
   Context context_;
   const PivotSearch& search_;
   BitView pivot_rows_;
-  int64_t width_;
-  bool full_;
+  int64_t width_, settled_;
 };
 
 }  // namespace

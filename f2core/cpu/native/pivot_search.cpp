@@ -72,7 +72,7 @@ void PivotSearch::add_candidates(BitView window, const std::vector<int64_t>& row
 void PivotSearch::drop_spanned_rows(BitView window, std::vector<int64_t>& rows) const {
   const int64_t count = rows.size(), limbs = window.limbs();
   const ScratchMatrix basis(window.cols, window.cols);
-  const ScratchMatrix entries(count, window.cols), residues(count, window.cols);
+  const ScratchMatrix entries(count, window.cols);
   fill_zero(context_, basis.view());
   for (int column : columns_) {
     uint64_t* out = basis.view().row(column);
@@ -81,19 +81,30 @@ void PivotSearch::drop_spanned_rows(BitView window, std::vector<int64_t>& rows) 
   }
   for (int64_t i = 0; i < count; i++)
     std::copy_n(window.row(rows[i]), limbs, entries.view().row(i));
-  copy(context_, residues.view(), entries.view());
-  multiply(context_, residues.view(), entries.view(), basis.view(), false, true);
+  // A residue is zero wherever there is a pivot.
+  const auto open_part = [&](BitView whole) {
+    return whole.column_window(settled_columns(), whole.cols);
+  };
+  const ScratchMatrix residues(count, open_part(window).cols);
+  copy(context_, residues.view(), open_part(entries.view()));
+  multiply(context_, residues.view(), entries.view(), open_part(basis.view()), false, true);
 
   std::vector<int64_t> leaders, others;
   std::bitset<kPanelBits> led;
   for (int64_t i = 0; i < count; i++) {
-    const int column = leading_column(residues.view().row(i), limbs);
+    const int column = leading_column(residues.view().row(i), residues.view().limbs());
     if (column < 0) continue;
     (led[column] ? others : leaders).push_back(rows[i]);
     led[column] = true;
   }
   rows = std::move(leaders);
   rows.insert(rows.end(), others.begin(), others.end());
+}
+
+int PivotSearch::settled_columns() const {
+  int limbs = 0;
+  while (limbs < kPanelLimbs && ~panel_->pivots[limbs] == 0) limbs++;
+  return 64 * limbs;
 }
 
 void PivotSearch::compress(uint64_t* target, const uint64_t* limbs) const {

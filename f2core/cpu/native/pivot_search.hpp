@@ -19,6 +19,9 @@ class PivotSearch {
   const std::vector<int>& columns() const { return columns_; }      // of the pivots, ascending
   const std::vector<int64_t>& sources() const { return sources_; }  // the row chosen for each
 
+  // How many columns lie in the leading limbs that are all pivots.
+  int settled_columns() const;
+
   // rank x rank: row i of the reduced form is row i of this times the source rows.
   void write_transform(BitView target) const;
   // Packs the pivot columns of `window` together. They are each row's share of the pivot rows.
