@@ -1,5 +1,6 @@
 """Reports the progress of long work, as `config(progress=)` asks."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -15,7 +16,8 @@ def track(label: str, total: int) -> Iterator[Callable[[int], object] | None]:
     elif wanted:
         from tqdm import tqdm
 
-        with tqdm(desc=label, total=total, delay=0.5, leave=False) as bar:
+        interval = 0.1 if sys.stderr.isatty() else 5  # a log file keeps every redraw
+        with tqdm(desc=label, total=total, delay=0.5, leave=False, mininterval=interval) as bar:
             yield lambda done: bar.update(done - bar.n)
     else:
         yield None

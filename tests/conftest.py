@@ -15,7 +15,8 @@ hypothesis.settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=60,
+    # Under the sanitizer each allocation takes a millisecond.
+    max_examples=8 if "F2CORE_SANITIZER" in os.environ else 60,
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
@@ -34,7 +35,8 @@ def _explicit_backend(request):
         pytest.skip(reason)
     if on_gpu:
         request.node.user_properties.append(("gpu", True))  # the harness counts these
-    if request.node.get_closest_marker("unsanitized") and "F2CORE_SANITIZER" in os.environ:
+    sanitizable = on_gpu and not request.node.get_closest_marker("unsanitized")
+    if "F2CORE_SANITIZER" in os.environ and not sanitizable:
         pytest.skip("does not run under compute-sanitizer")
     with f2core.config(backend="cuda" if on_gpu else "cpu"):
         yield

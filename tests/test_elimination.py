@@ -125,6 +125,7 @@ def test_sixteen_threads_reduce_at_once(device):
         assert_holds(result, reduce_by_integers(entries)[0])
 
 
+@pytest.mark.unsanitized
 def test_threads_share_one_matrix(device):
     entries = [[1, 1, 0], [0, 1, 1], [1, 0, 1]]
     shared = Matrix(entries, device=device)

@@ -1,5 +1,6 @@
 """Streams, pools, transfers, threads and processes on a real GPU."""
 
+import gc
 import logging
 import queue
 from concurrent.futures import ThreadPoolExecutor
@@ -132,6 +133,7 @@ def test_mixed_devices_are_refused():
 
 def test_a_product_needs_only_its_result_and_one_transpose(card):
     a, size = Matrix.random(4096, 4096, 1, device="cuda"), 4096 * 4096 // 8
+    gc.collect()
     used = card.pool.used_bytes()
     with f2core.config(device_memory=used + size):
         a @ a.T
@@ -139,7 +141,8 @@ def test_a_product_needs_only_its_result_and_one_transpose(card):
             a @ a
     with f2core.config(device_memory=used + 2 * size):
         a @ a
-    assert card.pool.used_bytes() <= used
+    gc.collect()
+    assert card.pool.used_bytes() == used
 
 
 def test_exhausted_memory_leaves_the_library_usable(card, pooled):

@@ -10,7 +10,7 @@ from f2core import progress
 from f2core.blocks import Indices, bands, limb_count
 from f2core.gpu import driver, planner, product, transfer
 from f2core.gpu.card import Card
-from f2core.gpu.memory import DeviceBlock
+from f2core.gpu.memory import Allocation, DeviceBlock
 from f2core.gpu.streams import Event, Lane
 
 
@@ -178,22 +178,23 @@ class Elimination:
         if not self.rows_left or not planner.worth_compacting(work.rows, self.rows_left, work.cols):
             return
         live = np.delete(np.arange(work.rows), np.concatenate(self.pivot_rows))
-        self.work = self._gather(work.column_window(start, work.cols), live)
+        indices = transfer.upload_array(self.card, self.stream, live)
+        self.work = self._gather(work.column_window(start, work.cols), indices, len(live))
         self.has_pivot, self.pivot_rows = self.search.zeros(len(live)), []
         self.dropped_cols += start
 
     def _sort_rows(self, order: Indices) -> None:
         """In place, a band of columns at a time. The rows without a pivot are zero."""
         work, rank = self.work, len(order)
+        indices = transfer.upload_array(self.card, self.stream, order)
         for cols in bands(work.cols, planner.sorting_band(work.rows, work.cols)) if rank else ():
             band = work.column_window(cols.start, cols.stop)
             top = band.row_window(range(rank))
-            self.card.write(self.stream, "copy_limbs", top, self._gather(band, order))
+            self.card.write(self.stream, "copy_limbs", top, self._gather(band, indices, rank))
         self.card.write(self.stream, "fill_constant", work.row_window(range(rank, work.rows)), 0)
 
-    def _gather(self, block: DeviceBlock, rows: Indices) -> DeviceBlock:
-        indices = transfer.upload_array(self.card, self.stream, rows)
-        result = self.card.allocate(self.stream, len(rows), block.cols)
+    def _gather(self, block: DeviceBlock, indices: Allocation, count: int) -> DeviceBlock:
+        result = self.card.allocate(self.stream, count, block.cols)
         self.card.write(self.stream, "gather_rows", result, block, indices.address)
         return result
 

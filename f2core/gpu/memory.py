@@ -1,6 +1,7 @@
 """Device memory: pooled allocations that keep streams in order, and blocks of bits within them."""
 
 import contextlib
+import gc
 import sys
 from collections.abc import Callable
 
@@ -30,6 +31,8 @@ class DevicePool:
     def allocate(self, size: int, stream: Stream, reclaim: Callable[[], None]) -> "Allocation":
         """`reclaim` waits for pending frees and empties the pool, before a second try."""
         limit = settings.current().device_memory
+        if limit is not None and self.used_bytes() + size > limit:
+            gc.collect()  # a traceback's reference cycle can hold matrices that nobody can reach
         if limit is not None and (used := self.used_bytes()) + size > limit:
             raise MemoryError(
                 f"{self.name} needs {size} more bytes, but {used} are in use "
@@ -39,6 +42,7 @@ class DevicePool:
             return Allocation(self, 0, stream)
         address = self._try_to_allocate(size, stream)
         if address is None:
+            gc.collect()
             reclaim()
             address = self._try_to_allocate(size, stream)
         if address is None:
