@@ -17,6 +17,8 @@ include(f2core/cpu/native/library.cmake)
 nanobind_add_module(_native NOMINSIZE f2core/cpu/native/bindings.cpp)
 target_link_libraries(_native PRIVATE f2core_cpu)
 install(TARGETS _native LIBRARY DESTINATION f2core/cpu)
+nanobind_add_module(_capsules NOMINSIZE f2core/dlpack/capsules.cpp)
+install(TARGETS _capsules LIBRARY DESTINATION f2core/dlpack)
 
 # The script tracks its own inputs, the choice of compiler among them, so it runs on every build.
 set(kernel_folder ${CMAKE_BINARY_DIR}/kernels)

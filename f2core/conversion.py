@@ -3,13 +3,14 @@
 import numbers
 import operator
 import os
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from f2core import cpu
-from f2core.blocks import HostBlock, bands, limb_count
+from f2core.blocks import HostBlock, bands
 from f2core.storage import Storage
 
 # Entries that need converting are taken this many at a time, which bounds the temporaries.
@@ -22,6 +23,8 @@ def as_array(data: Any) -> NDArray[Any]:
     if isinstance(data, np.ndarray):
         if type(data) is not np.ndarray and np.ma.is_masked(data):
             raise ValueError("the array has masked entries: fill them first")
+        if type(data) is not np.ndarray and (order := _field_order(data)) != 2:
+            raise TypeError(f"the galois array is over GF({order}), not GF(2)")
         return np.asarray(data)
     try:
         array = np.asarray(data)
@@ -34,11 +37,25 @@ def as_array(data: Any) -> NDArray[Any]:
     return array
 
 
+def _field_order(array: NDArray[Any]) -> int:
+    """Entries of a larger finite field have no meaningful parity."""
+    galois = sys.modules.get("galois")
+    return int(type(array).order) if galois and isinstance(array, galois.FieldArray) else 2
+
+
+def require_real(dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "biufO":
+        raise TypeError(f"matrix entries must be integers, not {dtype}")
+
+
+def not_an_integer(position: tuple[int, int], value: object) -> ValueError:
+    return ValueError(f"entry {position} is {value!r}, which is not an integer")
+
+
 def pack_array(array: NDArray[Any]) -> Storage:
     if array.ndim != 2:
         raise ValueError(f"a matrix needs 2-D data, not data of shape {array.shape}")
-    if array.dtype.kind not in "biufO":
-        raise TypeError(f"matrix entries must be integers, not {array.dtype}")
+    require_real(array.dtype)
     # Reading down the columns of a column-major array would miss the cache at every entry.
     transposed = min(array.shape) >= 64 and abs(array.strides[0]) < abs(array.strides[1])
     entries = array.T if transposed else array
@@ -47,29 +64,34 @@ def pack_array(array: NDArray[Any]) -> Storage:
         cpu.pack(block, entries.view(np.uint8))
     elif entries.size:
         for band in bands(block.rows, BAND_ENTRIES // block.cols):
-            parities = _parities(entries[band.start : band.stop], band.start, transposed)
-            cpu.pack(block.row_window(band), parities)
+            pack_band(block, band.start, entries[band.start : band.stop], transposed)
     return Storage(cpu.BACKEND, block, transposed)
 
 
-def _parities(entries: NDArray[Any], first_row: int, transposed: bool) -> NDArray[np.uint8]:
-    """Contiguous bytes whose low bits are the entries mod 2."""
-    if entries.dtype.kind in "biu":
-        return entries.astype(np.uint8, order="C")
-    if entries.dtype.kind == "f":
-        with np.errstate(invalid="ignore", under="ignore"):
-            remainders = entries - 2 * np.floor(entries / 2)
-        invalid = ((remainders != 0) & (remainders != 1)) | (entries != np.rint(entries))
-    else:
-        remainders = np.frompyfunc(_parity_of_object, 1, 1)(entries)
-        invalid = remainders < 0
-    if invalid.any():
+def pack_band(block: HostBlock, first_row: int, entries: NDArray[Any], transposed: bool) -> None:
+    """`transposed` says that the user knows the block's rows as columns."""
+    low_bits, invalid = parities(entries)
+    if invalid is not None:
         row, col = (int(index) for index in np.argwhere(invalid)[0])
         position = (col, first_row + row) if transposed else (first_row + row, col)
-        value = entries.item(row, col)
-        raise ValueError(f"entry {position} is {value!r}, which is not an integer")
-    result: NDArray[np.uint8] = remainders.astype(np.uint8, order="C")
-    return result
+        raise not_an_integer(position, entries.item(row, col))
+    cpu.pack(block.row_window(range(first_row, first_row + len(entries))), low_bits)
+
+
+def parities(entries: NDArray[Any]) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
+    """Contiguous bytes whose low bits are the entries mod 2, and a mask of any non-integers."""
+    if entries.dtype.kind in "biu":
+        return entries.astype(np.uint8, order="C"), None
+    with np.errstate(invalid="ignore", under="ignore"):
+        if entries.dtype.kind == "f":
+            remainders = entries - 2 * np.floor(entries / 2)
+            invalid = ((remainders != 0) & (remainders != 1)) | (entries != np.rint(entries))
+        else:
+            remainders = np.frompyfunc(_parity_of_object, 1, 1)(entries)
+            invalid = remainders < 0
+        return np.ascontiguousarray(remainders == 1).view(
+            np.uint8
+        ), invalid if invalid.any() else None
 
 
 def _parity_of_object(value: Any) -> int:
@@ -86,22 +108,6 @@ def scalar_parity(value: Any) -> int:
     if parity < 0:
         raise ValueError(f"an entry must be an integer, not {value!r}")
     return parity
-
-
-def copy_limbs(limbs: Any, cols: int) -> Storage:
-    if not isinstance(limbs, np.ndarray) or limbs.dtype.kind != "u" or limbs.itemsize != 8:
-        found = limbs.dtype if isinstance(limbs, np.ndarray) else type(limbs).__name__
-        raise TypeError(f"limbs must be a NumPy array of uint64, not {found}")
-    if limbs.ndim != 2 or limbs.shape[1] != limb_count(cols):
-        raise ValueError(
-            f"{cols} columns need limbs of shape (rows, {limb_count(cols)}), not {limbs.shape}"
-        )
-    limbs = as_array(limbs)
-    if not (limbs.dtype.isnative and limbs.flags.aligned and limbs.strides[1] == 8):
-        limbs = limbs.astype(np.uint64, order="C")
-    block = HostBlock.allocate(len(limbs), cols)
-    cpu.BACKEND.copy(block, HostBlock(limbs.view(np.uint64), cols))
-    return Storage(cpu.BACKEND, block)
 
 
 def natural_number(name: str, value: Any) -> int:

@@ -1,7 +1,7 @@
 """One elimination, kept for many questions."""
 
-from functools import cached_property
-from typing import Any, NoReturn
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -60,8 +60,10 @@ class Factorization:
     def __repr__(self) -> str:
         return f"<factorization of rank {self.rank}, of a matrix of shape {self._a.shape}>"
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a factorization cannot be pickled: factor the matrix again instead")
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Stored as the public call that makes it, so that no private state must open for ever.
+        order = None if self._order is None else self._order.tolist()
+        return partial(factor, column_order=order), (self._a,)
 
     def _in_order(self) -> Matrix:
         return self._a.copy() if self._order is None else self._a[:, self._order]
@@ -99,6 +101,9 @@ def factor(a: Any, *, column_order: Any = None) -> Factorization:
     matrix = Matrix(a)
     order = None if column_order is None else _permutation(column_order, matrix.shape[1])
     return Factorization(matrix, order)
+
+
+factor.__module__ = "f2core"  # the name that pickles store
 
 
 def _permutation(given: Any, cols: int) -> Indices:

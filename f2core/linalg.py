@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from f2core import conversion, elimination
+from f2core import elimination
 from f2core.blocks import Indices
 from f2core.errors import InconsistentSystemError
-from f2core.matrix import Matrix, Vector, as_matrices, storage_of, wrap
+from f2core.matrix import Matrix, Vector, as_matrices, as_operand, storage_of, wrap
 from f2core.stacking import hstack, vstack
 
 SPARE_LINES, LONG_RATIO = 64, 4
@@ -88,7 +88,7 @@ def left_null_space(a: Any) -> Matrix:
 
 def right_hand_side(a: Any, b: Any) -> tuple[Matrix, Matrix, bool]:
     """Both as matrices on one device, and whether `b` was a vector, which becomes a column."""
-    given = b if isinstance(b, Matrix) else conversion.as_array(b)
+    given = as_operand(b)
     is_vector = len(given.shape) == 1
     left, right = as_matrices(a, given[None, :] if is_vector else given)
     right = right.T if is_vector else right

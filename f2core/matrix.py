@@ -1,19 +1,23 @@
 """The `Matrix` class and `matmul`: they check arguments and keep value semantics."""
 
+import copyreg
 import operator
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Literal, NoReturn, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core import conversion, cpu, display, indexing, products
+from f2core import conversion, cpu, display, dlpack, indexing, interop, picture, products
+from f2core.blocks import HostBlock
 from f2core.conversion import dimension
+from f2core.interop import packed, pickling, sparse, tensors
 from f2core.storage import Storage, backend_for, require_same_device
 
 Vector = NDArray[np.uint8]
+BitOrder = Literal["big", "little"]
 
 # Guards only the swap of one attribute. Holding it over a fork leaves it free in the child.
 _swap_lock = threading.RLock()
@@ -27,9 +31,10 @@ os.register_at_fork(
 class Matrix:
     """A bit-packed matrix over GF(2), on the host or on one GPU.
 
-    `data` is nested lists, a 2-D NumPy array or another `Matrix`; entries are taken mod 2.
-    `device` is "cpu", "cuda" or "cuda:N". Writing to a matrix never changes another one, nor an
-    array that it was made from or gave out.
+    `data` is nested lists, a NumPy, SciPy sparse or galois array, a DLPack tensor or another
+    `Matrix`; entries are taken mod 2. `device` is "cpu", "cuda" or "cuda:N", and by default where
+    `data` lies. Writing to a matrix never changes another one, nor an array that it was made from
+    or gave out.
     """
 
     __module__ = "f2core"
@@ -41,13 +46,9 @@ class Matrix:
     _storage: Storage
 
     def __init__(self, data: Any, *, device: str | None = None) -> None:
-        if isinstance(data, Matrix):
-            source = data._storage
-            self._storage = source.share() if device is None else source.to(backend_for(device))
-        else:
-            backend = backend_for(device)
-            packed = conversion.pack_array(conversion.as_array(data))
-            self._storage = packed if backend is cpu.BACKEND else packed.to(backend)
+        backend = None if device is None else backend_for(device)
+        source = data._storage.share() if isinstance(data, Matrix) else interop.pack(data)
+        self._storage = source if backend in (None, source.backend) else source.to(backend)
 
     @staticmethod
     def zeros(rows: int, cols: int, *, device: str | None = None) -> "Matrix":
@@ -74,8 +75,19 @@ class Matrix:
     @staticmethod
     def from_limbs(limbs: NDArray[np.uint64], cols: int, *, device: str | None = None) -> "Matrix":
         """From a `uint64` array in which column j is bit j % 64 of limb j // 64 of its row."""
-        backend = backend_for(device)
-        return wrap(conversion.copy_limbs(limbs, dimension("cols", cols)).to(backend))
+        return from_block(packed.from_limbs(limbs, dimension("cols", cols)), device)
+
+    @staticmethod
+    def from_packed(
+        data: NDArray[np.uint8], cols: int, *, bitorder: BitOrder, device: str | None = None
+    ) -> "Matrix":
+        """From rows of bytes. `np.packbits` packs them "big" by default, and Stim "little"."""
+        return from_block(packed.from_bytes(data, dimension("cols", cols), bitorder), device)
+
+    @staticmethod
+    def from_ints(rows: Iterable[int], cols: int, *, device: str | None = None) -> "Matrix":
+        """From one non-negative int a row, whose bit j is column j."""
+        return from_block(packed.from_ints(rows, dimension("cols", cols)), device)
 
     def to_limbs(self) -> NDArray[np.uint64]:
         """The packed rows as a read-only `uint64` array. On the host nothing is copied."""
@@ -84,6 +96,31 @@ class Matrix:
     def to_numpy(self) -> Vector:
         """A new 2-D `uint8` array of zeros and ones."""
         return cpu.unpack(self._upright().host_block())
+
+    def to_packed(self, *, bitorder: BitOrder) -> Vector:
+        """A new `uint8` array of packed rows, as `np.packbits(..., axis=1)` gives them."""
+        return packed.to_bytes(self._upright().host_block(), bitorder)
+
+    def to_ints(self) -> list[int]:
+        """One int a row, whose bit j is column j."""
+        return packed.to_ints(self._upright().host_block())
+
+    def to_scipy(self) -> Any:
+        """A `scipy.sparse.csr_array` of `uint8` ones."""
+        return sparse.to_csr(self._upright().host_block())
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        return tensors.export(self._upright(), stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.device_code(self.device)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -102,6 +139,14 @@ class Matrix:
     def shape(self) -> tuple[int, int]:
         """(rows, columns)."""
         return self._storage.shape
+
+    @property
+    def ndim(self) -> NoReturn:
+        # With `ndim`, SciPy would take a Matrix for an array of ordinary numbers.
+        raise AttributeError(
+            "a Matrix has no ndim, so that SciPy cannot multiply by it over the reals: "
+            "write Matrix(sparse) @ matrix, and use .shape for the dimensions"
+        )
 
     @property
     def device(self) -> str:
@@ -126,9 +171,13 @@ class Matrix:
     def __deepcopy__(self, memo: Any) -> "Matrix":
         return self.copy()
 
-    def __reduce__(self) -> NoReturn:
-        # The default would store private attributes, and what is stored must open for ever.
-        raise TypeError("a Matrix cannot be pickled yet: store .to_limbs() and .shape")
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        # A pickle names `f2core.Matrix` and nothing private, since it must open for ever.
+        state = pickling.state_of(self._upright(), operator.index(protocol))
+        return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._storage = pickling.restore(state)
 
     @overload
     def count_nonzero(self, axis: None = None) -> int: ...
@@ -186,9 +235,10 @@ class Matrix:
     def __eq__(self, other: object) -> bool:
         if not _is_operand(other):
             return NotImplemented
-        if not isinstance(other, Matrix) and conversion.as_array(other).shape != self.shape:
+        entries = as_operand(other)
+        if not isinstance(entries, Matrix) and tuple(entries.shape) != self.shape:
             return False
-        left, right = self._upright(), self._coerce(other)._upright()
+        left, right = self._upright(), self._coerce(entries)._upright()
         require_same_device(left, right)
         return left.shape == right.shape and left.backend.equal(left.block, right.block)
 
@@ -220,8 +270,8 @@ class Matrix:
     def __setitem__(self, key: Any, value: Any) -> None:
         index = indexing.parse_key(key, self.shape)
         backend = self._storage.backend
-        if not isinstance(value, Matrix | int):
-            value = conversion.as_array(value)
+        if not isinstance(value, int):
+            value = as_operand(value)
         if isinstance(value, int) or not value.shape:
             bit = conversion.scalar_parity(value)
             indexing.fill(backend, self._writable().block, index.rows, index.cols, bit)
@@ -232,14 +282,17 @@ class Matrix:
     def __repr__(self) -> str:
         return display.describe(self._storage)
 
+    def _repr_png_(self) -> bytes | None:
+        return None if 0 in self.shape else picture.png(self._storage)
+
     def _assigned_storage(self, index: indexing.Key, value: "Matrix | NDArray[Any]") -> Storage:
         """`value` in the shape of the selection, under a claim that the write cannot disturb."""
-        shape, given = (len(index.rows), len(index.cols)), value.shape
-        if not isinstance(value, Matrix) and value.ndim == 1:
+        shape, given = (len(index.rows), len(index.cols)), tuple(value.shape)
+        if not isinstance(value, Matrix) and len(given) == 1:
             value = value[:, None] if index.one_col else value[None, :]
             if value.shape == (1, shape[1]) and not index.one_col:
                 value = np.broadcast_to(value, shape)
-        if value.shape != shape:
+        if tuple(value.shape) != shape:
             raise ValueError(f"cannot assign shape {given} to a selection of shape {shape}")
         source = self._coerce(value)._upright().share()
         require_same_device(self._storage, source)
@@ -263,7 +316,7 @@ class Matrix:
         return self
 
     def _coerce(self, other: Any) -> "Matrix":
-        """Lists and arrays have no device of their own, so they join this matrix's."""
+        """Lists, arrays and tensors join this matrix's device."""
         return other if isinstance(other, Matrix) else Matrix(other, device=self.device)
 
     def _upright(self) -> Storage:
@@ -289,6 +342,23 @@ def wrap(storage: Storage) -> Matrix:
     return matrix
 
 
+def from_block(block: HostBlock, device: str | None = None) -> Matrix:
+    return wrap(Storage(cpu.BACKEND, block).to(backend_for(device)))
+
+
+def as_operand(data: Any) -> Any:
+    """Something with `shape` that `Matrix()` takes. It is an array, unless it is 2-D."""
+    return data if isinstance(data, Matrix) else interop.as_entries(data)
+
+
+def common_device(*operands: Any) -> str | None:
+    """That of the first matrix, or else of the first tensor on a GPU."""
+    for operand in operands:
+        if isinstance(operand, Matrix):
+            return operand.device
+    return next(filter(None, map(interop.home_of, operands)), None)
+
+
 def storage_of(matrix: Matrix) -> Storage:
     return matrix._storage
 
@@ -298,7 +368,7 @@ def as_matrices(*operands: Any) -> list[Matrix]:
     given = [operand for operand in operands if isinstance(operand, Matrix)]
     for other in given[1:]:
         require_same_device(given[0]._storage, other._storage)
-    device = given[0].device if given else None
+    device = common_device(*operands)
     return [m if isinstance(m, Matrix) else Matrix(m, device=device) for m in operands]
 
 
@@ -316,7 +386,7 @@ def matmul(a: Any, b: Any, *, out: Matrix | None = None, accumulate: bool = Fals
         raise TypeError(f"out must be a Matrix, not {type(out).__name__}")
     if accumulate and out is None:
         raise ValueError("accumulate=True needs out=, the matrix to add to")
-    device = next((m.device for m in (a, b, out) if isinstance(m, Matrix)), None)
+    device = common_device(a, b, out)
     (left, a_is_vector), (right, b_is_vector) = _factor(a, device), _factor(b, device)
     if b_is_vector:
         right = right.T
@@ -332,8 +402,9 @@ def _factor(data: Any, device: str | None) -> tuple[Matrix, bool]:
     """`data` as a matrix, and whether it was a vector, which becomes one row."""
     if isinstance(data, Matrix):
         return data, False
-    array = conversion.as_array(data)
-    return Matrix(array[None, :] if array.ndim == 1 else array, device=device), array.ndim == 1
+    entries = interop.as_entries(data)
+    is_vector = len(entries.shape) == 1
+    return Matrix(entries[None, :] if is_vector else entries, device=device), is_vector
 
 
 def _multiply_into(out: Matrix, a: Matrix, b: Matrix, accumulate: bool) -> Matrix:

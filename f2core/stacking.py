@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from f2core import conversion
 from f2core.blocks import bands
-from f2core.matrix import Matrix, as_matrices
+from f2core.matrix import Matrix, as_matrices, as_operand
 
 # A Kronecker product is built in tiles, which bounds its index arrays and temporaries.
 TILE_SIDE, TILE_ENTRIES = 1 << 18, 1 << 28
@@ -65,7 +64,7 @@ def kron(a: Any, b: Any) -> Matrix:
 
 
 def _as_parts(*parts: Any) -> list[Matrix]:
-    arrays = (p if isinstance(p, Matrix) else conversion.as_array(p) for p in parts)
+    arrays = map(as_operand, parts)
     return as_matrices(*(p[None, :] if len(p.shape) == 1 else p for p in arrays))
 
 

@@ -20,7 +20,7 @@ class Storage:
         self.backend = backend
         self.block = block
         self.transposed = transposed
-        self._holders: set[weakref.ref[Storage]] = set()
+        self._holders: set[object] = set()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -37,6 +37,10 @@ class Storage:
         holders.add(weakref.ref(self, holders.discard))
         holders.add(weakref.ref(other, holders.discard))
         return other
+
+    def freeze(self) -> None:
+        """For a block that cannot be written: it counts as shared for ever."""
+        self._holders.update((object(), object()))
 
     def private_copy(self) -> "Storage":
         """A writable copy."""

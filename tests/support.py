@@ -4,8 +4,11 @@ import os
 import subprocess
 import sys
 import textwrap
+import tracemalloc
+from pathlib import Path
 
 import numpy as np
+import pytest
 
 
 def bits(rows, cols, seed=0, density=0.5):
@@ -100,3 +103,19 @@ def reduce_by_integers(entries):
 def of_rank(rows, cols, rank, seed=0):
     """Dense, and of at most this rank."""
     return product(bits(rows, rank, seed), bits(rank, cols, seed + 1))
+
+
+def peak_bytes(work):
+    """The most that Python and NumPy hold during `work`. Pooled matrices do not count."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def corpus_folder():
+    if not (folder := os.environ.get("F2CORE_CORPUS")):
+        pytest.skip("F2CORE_CORPUS is not set")
+    return Path(folder)

@@ -112,6 +112,18 @@ def stream_wait(stream: Handle, event: Handle) -> None:
     _call(cu.cuStreamWaitEvent, stream, event, 0)
 
 
+def follow_context(stream: Handle, context: Handle) -> None:
+    """Make later work on `stream` wait for all that any stream of the context has queued."""
+    event = _call(cu.cuEventCreate, cu.CUevent_flags.CU_EVENT_DISABLE_TIMING)
+    try:
+        _call(cu.cuCtxRecordEvent, context, event)
+        stream_wait(stream, event)
+    except RuntimeError:  # drivers before CUDA 12.5 lack the call
+        _call(cu.cuCtxSynchronize)
+    finally:
+        destroy_event(event)
+
+
 def drain_stream(stream: Handle) -> None:
     """Block until the stream is idle or broken. Its error, if any, is left for a later call."""
     cu.cuStreamSynchronize(stream)

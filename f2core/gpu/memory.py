@@ -77,10 +77,11 @@ class Allocation:
     the usual case, needs no events.
     """
 
-    __slots__ = ("address", "home", "pool", "users", "writers")
+    __slots__ = ("address", "home", "lent", "pool", "users", "writers")
 
     def __init__(self, pool: DevicePool, address: int, stream: Stream) -> None:
         self.pool, self.address = pool, address
+        self.lent = False  # to another library, which may use it on any stream
         self.belongs_to(stream)
 
     def belongs_to(self, stream: Stream) -> None:
@@ -111,6 +112,8 @@ class Allocation:
         with contextlib.suppress(CudaError):  # a broken context is reported by the next real call
             driver.push_context(self.pool.context)
             try:
+                if self.lent:
+                    driver.follow_context(self.home.handle, self.pool.context)
                 self.before_writing(self.home)
                 driver.free(self.address, self.pool.handle, self.home.handle)
             finally:

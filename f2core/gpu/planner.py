@@ -15,7 +15,7 @@ LONGEST_SIDE = 1 << 30
 # Bands of the output that are in work together: see cuda/pipeline/tile_schedule.cuh.
 GROUP_HEIGHT = 8
 
-RESIDENT_THREADS = 2048
+WARP_THREADS, RESIDENT_THREADS = 32, 2048
 SMALLEST_BAND_BYTES, LARGEST_BAND_BYTES = 2 << 20, 64 << 20
 BANDS_WANTED = 16
 # Bounds the work that is queued when Ctrl-C arrives, to about 30 ms a band.

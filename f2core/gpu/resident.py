@@ -5,17 +5,17 @@ import functools
 import numpy as np
 
 from f2core.blocks import HostBlock, Indices
-from f2core.gpu import elimination, product, transfer
+from f2core.gpu import elimination, exchange, planner, product, transfer
 from f2core.gpu.card import Card, reading
 from f2core.gpu.memory import DeviceBlock
-
-WARP_THREADS = 32
 
 
 class GpuBackend:
     def __init__(self, card: Card) -> None:
         self.card, self.device = card, card.name
         self.multiply_host = functools.partial(transfer.multiply_host, card)
+        self.pack_tensor = functools.partial(exchange.pack, card)
+        self.lend_entries = functools.partial(exchange.lend_entries, card)
 
     def empty(self, rows: int, cols: int) -> DeviceBlock:
         with self.card as lane:
@@ -84,7 +84,7 @@ class GpuBackend:
         return int(self._count("count_ones", 1, block.limbs, block)[0])
 
     def count_row_ones(self, block: DeviceBlock) -> Indices:
-        cells = block.limbs and max(block.limbs, WARP_THREADS * block.rows)
+        cells = block.limbs and max(block.limbs, planner.WARP_THREADS * block.rows)
         return self._count("count_row_ones", block.rows, cells, block)
 
     def synchronize(self) -> None:

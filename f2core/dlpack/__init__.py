@@ -1,0 +1,56 @@
+"""DLPack, by which PyTorch, CuPy and JAX lend their arrays and borrow ours."""
+
+from typing import Any
+
+from f2core.dlpack import _capsules
+
+# DLDeviceType and DLDataTypeCode in dlpack.h.
+CPU, CUDA, CUDA_PINNED, CUDA_MANAGED = 1, 2, 3, 13
+_FAMILIES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
+
+
+def device_of(producer: Any) -> str:
+    kind, ordinal = producer.__dlpack_device__()
+    if kind in (CPU, CUDA_PINNED):
+        return "cpu"
+    if kind in (CUDA, CUDA_MANAGED):
+        return f"cuda:{ordinal}"
+    raise ValueError(f"the tensor is on neither the host nor a CUDA GPU ({kind!r}): move it first")
+
+
+def device_code(device: str) -> tuple[int, int]:
+    return (CPU, 0) if device == "cpu" else (CUDA, int(device.removeprefix("cuda:")))
+
+
+class Borrowed:
+    """Another library's array, valid while this lives. Its pending writes precede `stream`."""
+
+    def __init__(self, producer: Any, stream: int | None = None) -> None:
+        options = {} if stream is None else {"stream": stream}
+        try:
+            capsule = producer.__dlpack__(max_version=(1, 0), **options)
+        except TypeError:  # it predates version 1
+            capsule = producer.__dlpack__(**options)
+        tensor = self._tensor = _capsules.Tensor(capsule)
+        if tensor.lanes != 1 or tensor.code not in _FAMILIES or tensor.bits % 8:
+            raise TypeError(
+                f"cannot read a tensor of {tensor.bits}-bit entries with DLPack type code "
+                f"{tensor.code}: convert it to an integer type"
+            )
+        self.family, self.itemsize = _FAMILIES[tensor.code], tensor.bits // 8
+        self.address, self.shape = tensor.address, tuple(tensor.shape)
+        self.strides = tuple(_signed(stride * self.itemsize) for stride in tensor.strides)
+
+    @property
+    def dtype(self) -> str:
+        return f"{self.family}{8 * self.itemsize}"
+
+
+def _signed(stride: int) -> int:
+    """A producer that divides a negative stride as unsigned gives one that only wraps to it."""
+    return (stride + 2**63) % 2**64 - 2**63
+
+
+def lend_bytes(address: int, rows: int, cols: int, device: str, owner: object) -> object:
+    """A capsule for a contiguous 2-D `uint8` array. It holds `owner` until its consumer is done."""
+    return _capsules.export_bytes(address, rows, cols, *device_code(device), owner)

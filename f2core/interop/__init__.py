@@ -1,0 +1,37 @@
+"""From whatever users hold to storage. SciPy, galois and tensor libraries are never imported."""
+
+from typing import Any
+
+import numpy as np
+
+from f2core import conversion, cpu
+from f2core.interop import sparse, tensors
+from f2core.storage import Storage
+
+
+def home_of(data: Any) -> str | None:
+    """The GPU that `data` lies on. Data on the host has no device of its own."""
+    return tensors.gpu_of(data) if tensors.is_tensor(data) else None
+
+
+def as_entries(data: Any) -> Any:
+    """Something with `shape` that `pack` takes. It is an array, unless it is 2-D."""
+    if type(data) is np.ndarray:
+        return data
+    if sparse.is_sparse(data):
+        return data if len(data.shape) == 2 else sparse.vector_entries(data)
+    if tensors.is_tensor(data):
+        if tensors.gpu_of(data) is None:
+            return tensors.host_array(data)
+        return data if len(data.shape) == 2 else tensors.few_entries(data)
+    return conversion.as_array(data)
+
+
+def pack(data: Any) -> Storage:
+    """Packed where it lies: on its GPU, or on the host."""
+    entries = as_entries(data)
+    if isinstance(entries, np.ndarray):
+        return conversion.pack_array(entries)
+    if sparse.is_sparse(entries):
+        return Storage(cpu.BACKEND, sparse.pack(entries))
+    return tensors.pack_on_gpu(entries)

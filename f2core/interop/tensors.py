@@ -1,0 +1,74 @@
+"""DLPack tensors, in both directions."""
+
+import types
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f2core import cpu, dlpack, gpu
+from f2core.storage import Storage
+
+_NUMPY_KINDS = {"int": "i", "uint": "u", "float": "f", "bfloat": "u", "complex": "c", "bool": "b"}
+
+
+def is_tensor(data: Any) -> bool:
+    return hasattr(type(data), "__dlpack_device__") and not isinstance(data, np.ndarray)
+
+
+def gpu_of(tensor: Any) -> str | None:
+    device = dlpack.device_of(tensor)
+    return None if device == "cpu" else device
+
+
+def host_array(tensor: Any) -> NDArray[Any]:
+    """A view, except of bfloat16, which NumPy lacks."""
+    borrowed = dlpack.Borrowed(_detached(tensor))
+    dtype = np.dtype(f"{_NUMPY_KINDS[borrowed.family]}{borrowed.itemsize}")
+    if 0 in borrowed.shape:
+        return np.empty(borrowed.shape, dtype)
+    interface = {
+        "version": 3,
+        "data": (borrowed.address, True),
+        "shape": borrowed.shape,
+        "strides": borrowed.strides,
+        "typestr": dtype.str,
+    }
+    array = np.asarray(types.SimpleNamespace(__array_interface__=interface, keeper=borrowed))
+    if borrowed.family == "bfloat":
+        return np.asarray(array.astype(np.uint32) << np.uint32(16)).view(np.float32)
+    return array
+
+
+def pack_on_gpu(tensor: Any) -> Storage:
+    backend = gpu.backend(tensor.__dlpack_device__()[1])
+    return Storage(backend, *backend.pack_tensor(_detached(tensor)))
+
+
+def few_entries(tensor: Any) -> NDArray[np.uint8]:
+    """A GPU vector or scalar, mod 2, on the host, where vector results live too."""
+    shape = tuple(tensor.shape)
+    if len(shape) > 2:
+        raise ValueError(f"a matrix needs 2-D data, not data of shape {shape}")
+    return cpu.unpack(pack_on_gpu(tensor).host_block()).reshape(shape)
+
+
+def export(
+    storage: Storage, stream: int | None, version: Any, device: Any, copy: bool | None
+) -> object:
+    """What `__dlpack__` returns. `storage` is upright."""
+    if copy is False:
+        raise BufferError("a Matrix is bit-packed, so a tensor of it is always a copy")
+    own = dlpack.device_code(storage.backend.device)
+    wanted = own if device is None else tuple(device)
+    if wanted[0] == dlpack.CPU:
+        options: dict[str, Any] = {"max_version": version} if version else {}
+        return cpu.unpack(storage.host_block()).__dlpack__(**options)
+    if wanted != own:
+        raise BufferError(f"the matrix is on {storage.backend.device}: move it with .to() first")
+    return gpu.backend(own[1]).lend_entries(storage.block, stream)
+
+
+def _detached(tensor: Any) -> Any:
+    """PyTorch lends no tensor that is part of a gradient computation."""
+    return tensor.detach() if getattr(tensor, "requires_grad", False) else tensor
