@@ -3,8 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from f2core import settings
+
+DELAY_SECONDS = 0.5  # shorter work shows no bar
+BAR = "{l_bar}{bar}| {elapsed}<{remaining}"
 
 
 @contextmanager
@@ -17,7 +21,8 @@ def track(label: str, total: int) -> Iterator[Callable[[int], object] | None]:
         from tqdm import tqdm
 
         interval = 0.1 if sys.stderr.isatty() else 5  # a log file keeps every redraw
-        with tqdm(desc=label, total=total, delay=0.5, leave=False, mininterval=interval) as bar:
+        timing: dict[str, Any] = {"delay": DELAY_SECONDS, "mininterval": interval, "miniters": 0}
+        with tqdm(desc=label, total=total, leave=False, bar_format=BAR, **timing) as bar:
             yield lambda done: bar.update(done - bar.n)
     else:
         yield None

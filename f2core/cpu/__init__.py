@@ -1,14 +1,19 @@
 """The CPU backend: a thin layer over the C++ in `native/`."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core import settings
+from f2core import progress, settings
 from f2core.blocks import HostBlock, Indices
 from f2core.cpu import _native
 from f2core.errors import BackendUnavailableError
+
+# No CPU takes a noticeable time over fewer bit products than this, so they report no progress.
+SMALLEST_TRACKED_VOLUME = 1 << 35
 
 
 def instruction_sets() -> list[str]:
@@ -37,6 +42,16 @@ def _make_engine(isa: str | None, threads: int) -> _native.Engine:
 def _engine() -> _native.Engine:
     now = settings.current()
     return _make_engine(now.isa, now.threads)
+
+
+@contextlib.contextmanager
+def _tracked_engine(label: str) -> Iterator[_native.Engine]:
+    with progress.track(label, 100) as report:
+        if report is None:
+            yield _engine()
+        else:
+            yield _engine().reporting_to(lambda share: report(int(100 * share)))
+            report(100)
 
 
 class CpuBackend:
@@ -97,11 +112,20 @@ class CpuBackend:
     def multiply(
         self, c: HostBlock, a: HostBlock, b: HostBlock, *, b_transposed: bool, accumulate: bool
     ) -> None:
-        _engine().multiply(c.limbs, a.limbs, b.limbs, a.cols, c.cols, b_transposed, accumulate)
+        arguments = c.limbs, a.limbs, b.limbs, a.cols, c.cols, b_transposed, accumulate
+        if a.rows * a.cols * c.cols < SMALLEST_TRACKED_VOLUME:
+            _engine().multiply(*arguments)
+        else:
+            with _tracked_engine("product") as engine:
+                engine.multiply(*arguments)
 
     def eliminate(self, block: HostBlock, *, reduce: bool) -> Indices:
         pivots = np.empty(min(block.rows, block.cols), np.int64)
-        return pivots[: _engine().eliminate(block.limbs, block.cols, reduce, pivots)].copy()
+        small = block.rows * block.cols * len(pivots) < SMALLEST_TRACKED_VOLUME
+        with (
+            contextlib.nullcontext(_engine()) if small else _tracked_engine("elimination") as engine
+        ):
+            return pivots[: engine.eliminate(block.limbs, block.cols, reduce, pivots)].copy()
 
     def equal(self, a: HostBlock, b: HostBlock) -> bool:
         return _engine().equal(a.limbs, b.limbs, a.cols)

@@ -53,9 +53,14 @@ ByteView bytes(const Array& entries) {
 // Python runs signal handlers on its main thread only, so no other needs to take the GIL.
 unsigned long main_thread;
 
-void check_signals() {
-  nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+// `report` is null, or a Python function of the share that is done.
+Executor::Watcher watcher(nb::handle report) {
+  if (!report && PyThread_get_thread_ident() != main_thread) return nullptr;
+  return [report](double done) {
+    nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (report) report(done);
+  };
 }
 
 // Python ends a daemon thread that asks for the GIL during shutdown by unwinding its stack, which
@@ -74,10 +79,11 @@ class GilReleased {
   PyThreadState* state_ = PyEval_SaveThread();
 };
 
-// An instruction set and a thread count.
+// An instruction set, a thread count, and perhaps a function that hears of progress.
 struct Engine {
   const Kernels* kernels = nullptr;
   int threads;
+  nb::object report;
 
   Engine(const std::string& isa, int thread_count) : threads(thread_count) {
     for (const Kernels* candidate : available_kernels()) {
@@ -88,10 +94,9 @@ struct Engine {
 
   template <class Operation, class... Arguments>
   auto run(Operation operation, Arguments... arguments) const {
-    const bool on_main_thread = PyThread_get_thread_ident() == main_thread;
-    Executor executor(threads, on_main_thread ? check_signals : nullptr);
+    Executor executor(threads, watcher(report));
     const GilReleased released;
-    return operation(Context{*kernels, executor}, arguments...);
+    return operation(Context{*kernels, executor, report ? 1.0 : 0.0}, arguments...);
   }
 };
 
@@ -174,6 +179,11 @@ NB_MODULE(_native, module) {
   });
   nb::class_<Engine> engine(module, "Engine");
   engine.def(nb::init<const std::string&, int>());
+  engine.def("reporting_to", [](const Engine& self, nb::callable report) {
+    Engine copy = self;
+    copy.report = report;
+    return copy;
+  });
   bind_writers(engine);
   bind_readers(engine);
 }

@@ -10,6 +10,10 @@ namespace f2core {
 struct Context {
   const Kernels& kernels;
   Executor& executor;
+  double share = 0;  // of the whole call, for its progress
+
+  Context part(double fraction) const { return {kernels, executor, share * fraction}; }
+  void advance(double fraction) const { executor.advance(share * fraction); }
 };
 
 // One byte an entry, with contiguous rows.

@@ -53,6 +53,7 @@ void multiply_tile(Context context, BitView c, BitView a, BitView b, bool accumu
     if (first > 0) context.executor.poll();
     kernels.multiply_block(c, a.column_window(first, depth), b.row_window(first, depth),
                            accumulate || first > 0, thread_scratch(kernels.scratch_bytes));
+    context.advance(double(std::min(depth, a.cols - first)) / a.cols);
   }
 }
 
@@ -61,10 +62,11 @@ void multiply_by_depth(Context context, BitView c, BitView a, BitView b, bool ac
                        int threads) {
   if (!accumulate) fill_zero(context, c);
   const int64_t depth = round_up(divide_up(a.cols, threads), kLineBits);
+  const int64_t parts = divide_up(a.cols, depth);
   std::mutex adding;
-  context.executor.run(divide_up(a.cols, depth), threads, [&](int64_t part) {
+  context.executor.run(parts, threads, [&](int64_t part) {
     const ScratchMatrix partial(c.rows, c.cols);
-    multiply_tile(context, partial.view(), a.column_window(part * depth, depth),
+    multiply_tile(context.part(1.0 / parts), partial.view(), a.column_window(part * depth, depth),
                   b.row_window(part * depth, depth), false);
     std::lock_guard lock(adding);
     context.kernels.xor_rows(c, c, partial.view());
@@ -91,7 +93,8 @@ void multiply_blocked(Context context, BitView c, BitView a, BitView b, bool acc
   const int64_t down = divide_up(c.rows, tile.rows), across = divide_up(c.cols, tile.cols);
   context.executor.run(down * across, threads, [&](int64_t index) {
     const int64_t row = index % down * tile.rows, col = index / down * tile.cols;
-    multiply_tile(context, c.row_window(row, tile.rows).column_window(col, tile.cols),
+    multiply_tile(context.part(1.0 / (down * across)),
+                  c.row_window(row, tile.rows).column_window(col, tile.cols),
                   a.row_window(row, tile.rows), b.column_window(col, tile.cols), accumulate);
   });
 }

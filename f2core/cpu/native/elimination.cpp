@@ -1,5 +1,7 @@
 #include "elimination.hpp"
 
+#include <utility>
+
 #include "pivot_search.hpp"
 #include "product.hpp"
 #include "scratch.hpp"
@@ -82,10 +84,14 @@ class PanelStep {
 
 }  // namespace
 
-int64_t eliminate(Context context, BitView a, bool reduce, int64_t* pivots) {
+int64_t eliminate(Context whole, BitView a, bool reduce, int64_t* pivots) {
+  const Context context = whole.part(0);  // progress goes by panels, not by their products
+  double reported = 0;
   PivotSearch search(context);
   int64_t rank = 0;
   for (int64_t col = 0; col < a.cols && rank < a.rows; col += kPanelBits) {
+    const double done = std::max(double(col) / a.cols, double(rank) / a.rows);
+    whole.advance(done - std::exchange(reported, done));
     context.executor.poll();
     // The rows without a pivot yet are zero to the left of the panel.
     const BitView rest = a.column_window(col, a.cols), active = rest.row_window(rank, a.rows);

@@ -189,12 +189,12 @@ void Executor::run(int64_t count, int threads, const std::function<void(int64_t)
 
 void Executor::poll() {
   if (stopped_.load(std::memory_order_relaxed)) throw Abandoned{};
-  if (check_ == nullptr || std::this_thread::get_id() != caller_) return;
+  if (!watcher_ || std::this_thread::get_id() != caller_) return;
   const auto now = Clock::now();
   if (now < next_check_) return;
   const bool first_poll = next_check_ == Clock::time_point{};
   next_check_ = now + 50ms;
-  if (!first_poll) check_();
+  if (!first_poll) watcher_(std::min(done_.load(), 1.0));
 }
 
 }  // namespace f2core

@@ -20,12 +20,13 @@ inline int64_t round_up(int64_t value, int64_t step) { return divide_up(value, s
 
 class Executor {
  public:
-  // Throws to stop the call. Runs now and then, on the calling thread only.
-  using InterruptCheck = void (*)();
+  // Hears what share of the call is done, and throws to stop it. Runs now and then, on the calling
+  // thread only.
+  using Watcher = std::function<void(double done)>;
 
   // Zero threads means all usable CPUs.
-  explicit Executor(int threads, InterruptCheck check = nullptr)
-      : threads_(threads), check_(check) {}
+  explicit Executor(int threads, Watcher watcher = nullptr)
+      : threads_(threads), watcher_(std::move(watcher)) {}
 
   // How many threads work of about this duration deserves. Small work stays on the caller.
   int threads_for(double nanoseconds);
@@ -49,6 +50,13 @@ class Executor {
   // Long tasks call this every few milliseconds. Throws when the call must stop.
   void poll();
 
+  // Any thread calls this when it has finished a share of the whole call.
+  void advance(double share) {
+    if (share == 0) return;
+    for (double seen = done_; !done_.compare_exchange_weak(seen, seen + share);) {
+    }
+  }
+
  private:
   using Clock = std::chrono::steady_clock;
   // Waking a sleeping thread takes tens of microseconds.
@@ -57,7 +65,8 @@ class Executor {
 
   friend class Job;
   int threads_;
-  InterruptCheck check_;
+  Watcher watcher_;
+  std::atomic<double> done_{0};
   std::thread::id caller_ = std::this_thread::get_id();
   Clock::time_point next_check_{};
   std::atomic<bool> stopped_{false};

@@ -50,15 +50,18 @@ Choice choose_method(const Kernels& kernels, BitView a, int64_t cols, bool b_tra
 
 // Cuts c into tiles of a few milliseconds, by rows where it has enough and then by columns.
 template <class Visit>
-void for_each_tile(Executor& executor, BitView c, double nanoseconds, Visit visit) {
+void for_each_tile(Context context, BitView c, double nanoseconds, Visit visit) {
+  Executor& executor = context.executor;
   constexpr double kTileNanoseconds = 2e6;
   const int threads = executor.threads_for(nanoseconds);
   if (threads == 1 && nanoseconds < kTileNanoseconds) return visit(0, c.rows, 0, c.cols);
   const int64_t wanted = std::max<int64_t>(4 * threads, nanoseconds / kTileNanoseconds);
   const int64_t height = divide_up(c.rows, wanted), down = divide_up(c.rows, height);
   const int64_t width = round_up(divide_up(c.cols, std::max<int64_t>(1, wanted / c.rows)), 512);
-  executor.run(down * divide_up(c.cols, width), threads, [&](int64_t tile) {
+  const int64_t tiles = down * divide_up(c.cols, width);
+  executor.run(tiles, threads, [&](int64_t tile) {
     visit(tile % down * height, height, tile / down * width, width);
+    context.advance(1.0 / tiles);
   });
 }
 
@@ -74,7 +77,7 @@ void add_selected_rows(Context context, BitView c, BitView a, BitView b, double 
                                         b.column_window(col, cols));
     }
   };
-  for_each_tile(context.executor, c, nanoseconds, visit);
+  for_each_tile(context, c, nanoseconds, visit);
 }
 
 void add_dot_products(Context context, BitView c, BitView a, BitView bt, double nanoseconds) {
@@ -82,7 +85,7 @@ void add_dot_products(Context context, BitView c, BitView a, BitView bt, double 
     context.kernels.add_dot_products(c.row_window(row, rows).column_window(col, cols),
                                      a.row_window(row, rows), bt.row_window(col, cols));
   };
-  for_each_tile(context.executor, c, nanoseconds, visit);
+  for_each_tile(context, c, nanoseconds, visit);
 }
 
 void multiply_by(Choice choice, Context context, BitView c, BitView a, BitView b, bool accumulate) {

@@ -50,7 +50,7 @@ void recurse(Context context, BitView c_whole, BitView a_whole, BitView b_whole,
     add(context, target, left, right);
   };
   const auto product = [&](BitView target, BitView left, BitView right, bool add_to_target) {
-    recurse(context, target, left, right, add_to_target, levels - 1, workspace);
+    recurse(context.part(1.0 / 7), target, left, right, add_to_target, levels - 1, workspace);
   };
 
   if (accumulate) {
@@ -107,16 +107,17 @@ void multiply_dense(Context context, BitView c, BitView a, BitView b, bool accum
     recurse(context, c_even, a_top.column_window(0, depth), b_left.row_window(0, depth), accumulate,
             levels, {static_cast<uint64_t*>(space.data())});
   }
+  const Context edges = context.part(0);  // too thin to count as progress
   if (depth < a.cols) {
-    multiply_blocked(context, c_even, a_top.column_window(depth, step),
+    multiply_blocked(edges, c_even, a_top.column_window(depth, step),
                      b_left.row_window(depth, step), true);
   }
   if (cols < c.cols) {
-    multiply_blocked(context, c_top.column_window(cols, step), a_top, b.column_window(cols, step),
+    multiply_blocked(edges, c_top.column_window(cols, step), a_top, b.column_window(cols, step),
                      accumulate);
   }
   if (rows < c.rows) {
-    multiply_blocked(context, c.row_window(rows, step), a.row_window(rows, step), b, accumulate);
+    multiply_blocked(edges, c.row_window(rows, step), a.row_window(rows, step), b, accumulate);
   }
 }
 
