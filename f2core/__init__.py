@@ -10,7 +10,7 @@ from f2core.errors import (
     SingularMatrixError,
 )
 from f2core.factorization import factor
-from f2core.formats import load
+from f2core.formats import load, save
 from f2core.linalg import (
     column_space,
     det,
@@ -53,6 +53,7 @@ __all__ = [
     "release_memory",
     "row_space",
     "rref",
+    "save",
     "solve",
     "synchronize",
     "systematic_form",

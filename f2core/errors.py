@@ -21,6 +21,10 @@ class FormatError(ValueError):
     __module__ = "f2core"
 
 
+class TooLargeError(FormatError, MemoryError):
+    """A file claims more than memory or a limit allows. It may be damaged, or merely large."""
+
+
 class BackendUnavailableError(RuntimeError):
     """The GPU or instruction set that was asked for cannot be used. The message says why."""
 

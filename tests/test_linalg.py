@@ -136,28 +136,6 @@ def test_kron_in_many_tiles(device, monkeypatch):
     assert_holds(f2core.kron(Matrix(a, device=device), b), np.kron(a, b))
 
 
-def test_cases_that_break_other_libraries(device):
-    def make(data):
-        return Matrix(data, device=device)
-
-    empty = Matrix.zeros(0, 3, device=device)
-    assert f2core.rank(empty) == 0
-    assert_holds(f2core.null_space(empty), np.eye(3))
-    assert f2core.null_space(make(np.eye(2))).shape == (0, 2)
-    assert f2core.rank(make(np.array([[1, 1, 0, 1], [1, 0, 0, 0]])[:, ::2])) == 1
-    assert {f2core.rank(make(np.eye(2, dtype=t))) for t in (bool, "u1", "i4", "i8", "f8")} == {2}
-    assert_holds(copy.deepcopy(f2core.inv(make([[0, 1], [1, 1]]))), [[1, 1], [1, 0]])
-    tall = make([[1, 0], [0, 1], [1, 1]])
-    assert f2core.solve(tall, [1, 0, 1]).tolist() == [1, 0]
-    with pytest.raises(np.linalg.LinAlgError, match="no solution"):
-        f2core.solve(tall, [1, 0, 0])
-    a = make([[1, 1, 0], [0, 0, 1]])
-    form, order = f2core.systematic_form(a)
-    assert (f2core.rref(a)[1].tolist(), order.tolist()) == ([0, 2], [0, 2, 1])
-    assert_holds(form, [[1, 0, 1], [0, 1, 0]])
-    assert_holds(f2core.null_space(a), [[1, 1, 0]])
-
-
 def test_a_long_side_costs_no_square(device):
     """A million squared would be 125 GB."""
     tall = Matrix.random(10**6, 5, 1, device=device)

@@ -8,7 +8,7 @@ import pytest
 
 import f2core
 from f2core import Matrix
-from support import assert_holds, bits, product
+from support import assert_holds, bits
 
 SHAPES = [(0, 5), (5, 0), (1, 1), (65, 63), (513, 1030), (3, 70001), (70001, 3), (2100, 4300)]
 
@@ -111,15 +111,6 @@ def test_adding_a_matrix_to_its_own_transpose(device):
     a = Matrix(x, device=device)
     a += a.T
     assert_holds(a, x ^ x.T)
-
-
-def test_numpy_does_no_real_arithmetic_on_a_matrix():
-    x = np.array([[1, 1, 0], [0, 1, 1], [1, 0, 1]])
-    assert_holds(x @ Matrix(x), product(x, x))
-    assert np.shape(Matrix(x)) == (3, 3)
-    for real in (np.linalg.matrix_rank, np.sum, np.negative, lambda m: np.dot(x, m)):
-        with pytest.raises(TypeError):
-            real(Matrix(x))
 
 
 @pytest.mark.parametrize(

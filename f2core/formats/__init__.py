@@ -1,25 +1,65 @@
-"""Reading matrices from files."""
+"""`load` and `save`. The formats are imported at first use, to keep `import f2core` quick."""
 
 import os
+from typing import Any
 
-from f2core.formats import alist
-from f2core.matrix import Matrix
-from f2core.storage import backend_for
+from f2core import conversion, cpu
+from f2core.matrix import Matrix, storage_of, wrap
+from f2core.storage import Storage, backend_for
 
-FORMATS = ("alist", "alist-rows-first")
+Path = str | os.PathLike[str]
 
 
 def load(
-    path: str | os.PathLike[str], *, format: str | None = None, device: str | None = None
+    path: Path,
+    *,
+    format: str | None = None,
+    cols: int | None = None,
+    device: str | None = None,
+    mmap: bool = False,
+    header: bool | None = None,
+    unzip_limit: int | None = None,
 ) -> Matrix:
-    """Read an alist file.
+    """Read a matrix file, gzipped or not. Entries are taken mod 2.
 
-    MacKay's order, with columns first, is the default. Some programs write rows first, and nothing
-    in the file says so: for those, pass format="alist-rows-first".
+    Args:
+        format: One of f2, alist, alist-rows-first, mtx, sms, npy, npz, txt, csv, 01, b8 and limbs.
+            By default the content tells. An alist file is taken to list columns first.
+        cols: The width, which b8 and limbs do not store. Other files must agree with it.
+        mmap: Map an f2 file instead of copying it. Writes to the matrix never reach the file.
+        header: Whether the first line of numbers in dense text is a header, where that is unclear.
+        unzip_limit: The most bytes to unzip. By default 1 GiB, or 100 times the file if more.
     """
-    if format is not None and format not in FORMATS:
-        raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
-    target = backend_for(device).device
-    with open(path, "rb") as file:
-        matrix = alist.read(file.read(), os.fsdecode(path), rows_first=format == "alist-rows-first")
-    return matrix.to(target)
+    from f2core.formats import source, streams
+
+    name, backend = os.fsdecode(path), backend_for(device)
+    if header not in (None, True, False) or type(header) is int:
+        raise TypeError(f"header must be True, False or None, not {header!r}")
+    hints = source.Hints(
+        format,
+        None if cols is None else conversion.dimension("cols", cols),
+        header,
+        bool(mmap),
+        None if unzip_limit is None else conversion.natural_number("unzip_limit", unzip_limit),
+    )
+    with open(name, "rb") as file:
+        storage = Storage(cpu.BACKEND, streams.read(file, name, hints)[0])
+    if not storage.block.limbs.flags.writeable:
+        storage.freeze()
+    return wrap(storage.to(backend))
+
+
+def save(path: Path, a: Any, *, format: str | None = None) -> None:
+    """Write a matrix, in the format that the suffix names unless one is given. `.gz` adds gzip.
+
+    The file is replaced in one step: a failure leaves the old one whole.
+    """
+    from f2core.formats import atomic, streams
+
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise TypeError(f"save takes a path and then a matrix, not {type(path).__name__} first")
+    name = os.fsdecode(path)
+    chosen, matrix = streams.format_for(name, format), Matrix(a)
+    block = storage_of(matrix).host_block()
+    with atomic.replacing(name) as file:
+        streams.write(file, name, block, chosen)

@@ -11,29 +11,27 @@ An unpadded empty list is a blank line, and files have stray blank lines too, so
 where each list ends.
 """
 
-import codecs
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from f2core import cpu
-from f2core.blocks import Indices
+from f2core import coordinates, cpu
+from f2core.backend import transposed
+from f2core.blocks import HostBlock, Indices, bands
 from f2core.errors import FormatError
-from f2core.matrix import Matrix, wrap
-from f2core.storage import Storage
+from f2core.formats import text, words
+from f2core.formats.source import Source
 
-_COMMENT = re.compile(rb"[#%][^\n]*")
-_NOT_A_COUNT = re.compile(rb"[^0-9\s]|[0-9]{19}")
-# Parsing a piece at a time leaves room for Ctrl-C and other threads.
-_PIECE = re.compile(rb".{1,1000000}[0-9]*", re.DOTALL)
+NUMBERS_AT_A_TIME = 1 << 18
+# The checks hold about this many bytes for each number in the file.
+BYTES_PER_NUMBER = 80
 
 # Makes the error for a fault at the number with this index in the file.
 Fault = Callable[[int, str], FormatError]
 
 
-def read(data: bytes, name: str, *, rows_first: bool) -> Matrix:
-    numbers, fault = _numbers(data, name)
+def read(source: Source, *, rows_first: bool) -> HostBlock:
+    numbers, fault = _numbers(source, rows_first)
     if len(numbers) < 4:
         raise fault(len(numbers), "the file ends inside the alist header")
     sizes = int(numbers[0]), int(numbers[1])
@@ -71,30 +69,55 @@ def read(data: bytes, name: str, *, rows_first: bool) -> Matrix:
     split = int(weights[: sizes[0]].sum())
     first_lists, second_lists = (owners[:split], entries[:split]), (entries[split:], owners[split:])
     _require_agreement(first_lists, second_lists, places, fault)
-    if rows_first:
-        return _from_entries(sizes, *first_lists)
-    return _from_entries((sizes[1], sizes[0]), first_lists[1], first_lists[0])
+    order = 1 if rows_first else -1
+    block = source.zeros(*sizes[::order])
+    coordinates.flip(block, *first_lists[::order])  # repeated entries add
+    return block
 
 
-def _numbers(data: bytes, name: str) -> tuple[Indices, Fault]:
-    text = data.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    text = _COMMENT.sub(b"", text).replace(b",", b" ").replace(b";", b" ")
+def write(block: HostBlock, *, rows_first: bool) -> Iterator[tuple[int, bytes]]:
+    """Lists are padded with zeros, which MacKay's own programs need."""
+    halves = [transposed(cpu.BACKEND, block), block][:: -1 if rows_first else 1]
+    weights = [cpu.BACKEND.count_row_ones(half) for half in halves]
+    largest = [int(own.max(initial=0)) for own in weights]
+    for numbers in ([half.rows for half in halves], largest, *weights):
+        yield 0, _lines(np.array([numbers]))
+    for turn, (half, own, width) in enumerate(zip(halves, weights, largest, strict=True)):
+        for band in bands(half.rows, NUMBERS_AT_A_TIME // (width or 1)):
+            lists = np.zeros((len(band), width), np.int64)
+            indices = coordinates.compressed_rows(half.row_window(band))[1]
+            lists[np.arange(width) < own[band.start : band.stop, None]] = indices + 1
+            yield block.rows * (turn * half.rows + band.stop) // (2 * half.rows), _lines(lists)
 
-    def fault_at(offset: int, cause: str) -> FormatError:
-        line = text.count(b"\n", 0, offset) + 1
-        return FormatError(f"{name}, line {line}: {cause}")
+
+def _lines(table: Indices) -> bytes:
+    line = b" ".join([b"%d"] * table.shape[1]) + b"\n"
+    return line * len(table) % tuple(table.ravel().tolist())
+
+
+def _numbers(source: Source, rows_first: bool) -> tuple[Indices, Fault]:
+    first_line = text.first_lines(source, "an alist matrix")[0].number
+    parts: list[Indices] = []
+    total = 0
+    for piece in words.read(source, first_line):
+        parts.append(piece.counts())
+        if total == 0 and len(piece) > 1:
+            sizes = parts[0][:2].tolist()
+            rows, cols = sizes if rows_first else sizes[::-1]
+            source.require_shape(rows, cols, first_line)
+        total += len(piece)
+        source.require_memory(BYTES_PER_NUMBER * total, "so long a file", int(piece.lines[-1]))
 
     def fault(index: int, cause: str) -> FormatError:
-        starts = [number.start() for number in re.finditer(rb"[0-9]+", text)] or [0]
-        return fault_at(starts[min(index, len(starts) - 1)], cause)
+        """Reads the file again, which spares a sound one the line of every number."""
+        index = min(index, total - 1)
+        for piece in words.read(source, first_line):
+            if index < len(piece):
+                return piece.fault(index, cause)
+            index -= len(piece)
+        return source.fault(cause)
 
-    if data[:200].lstrip().lower().startswith(b"%%matrixmarket"):
-        raise fault_at(0, "this is a MatrixMarket file, and only alist files can be read")
-    if bad := _NOT_A_COUNT.search(text):
-        word = text[bad.start() :][:24].split()[0].decode(errors="replace")
-        raise fault_at(bad.start(), f"an alist file holds only counts and indices, not {word!r}")
-    pieces = (np.fromiter(map(int, piece[0].split()), np.int64) for piece in _PIECE.finditer(text))
-    return np.concatenate([np.empty(0, np.int64), *pieces]), fault
+    return np.concatenate(parts), fault
 
 
 def _require_agreement(
@@ -107,10 +130,3 @@ def _require_agreement(
         return
     lonely = np.concatenate([~np.isin(keys[0], keys[1]), ~np.isin(keys[1], keys[0])])
     raise fault(int(places[lonely.argmax()]), "the column lists and the row lists disagree")
-
-
-def _from_entries(shape: tuple[int, int], rows: Indices, cols: Indices) -> Matrix:
-    """Repeated entries add."""
-    block = cpu.BACKEND.constant(*shape, 0)
-    np.bitwise_xor.at(block.limbs, (rows, cols >> 6), np.uint64(1) << (cols & 63).astype(np.uint64))
-    return wrap(Storage(cpu.BACKEND, block))

@@ -1,0 +1,49 @@
+"""Numbers as people and programs write them, read exactly: nothing passes through a float."""
+
+import functools
+import re
+
+INVALID = -1
+HUGE = 1 << 62  # stands for any count of 19 digits or more
+
+_NUMERAL = re.compile(rb"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eEdD]([+-]?)0*(\d{1,9}))?")
+_TRUTHS = {b"true": b"1", b"false": b"0"}
+
+
+def is_number(word: bytes) -> bool:
+    return word.lower() in _TRUTHS or _NUMERAL.fullmatch(word) is not None
+
+
+@functools.lru_cache(1 << 12)
+def parity(word: bytes) -> int:
+    whole = _whole_number(word)
+    if whole is None:
+        return INVALID
+    _, digits, zeros = whole
+    return 0 if zeros or not digits else digits[-1] & 1
+
+
+@functools.lru_cache(1 << 12)
+def count(word: bytes) -> int:
+    """The value of a size or an index."""
+    whole = _whole_number(word)
+    if whole is None or word.lower() in _TRUTHS:
+        return INVALID
+    negative, digits, zeros = whole
+    if not digits:
+        return 0
+    if negative:
+        return INVALID
+    return int(digits + b"0" * zeros) if len(digits) + zeros < 19 else HUGE
+
+
+def _whole_number(word: bytes) -> tuple[bool, bytes, int] | None:
+    """(negative, significant digits, the zeros that follow them), or None for anything else."""
+    parts = _NUMERAL.fullmatch(_TRUTHS.get(word.lower(), word))
+    if parts is None:
+        return None
+    sign, whole, fraction, exponent_sign, exponent = parts.groups(b"")
+    written = whole + fraction
+    digits = written.rstrip(b"0")
+    zeros = int(exponent_sign + (exponent or b"0")) - len(fraction) + len(written) - len(digits)
+    return None if digits and zeros < 0 else (sign == b"-", digits.lstrip(b"0"), zeros)

@@ -1,0 +1,48 @@
+"""Packed rows with no header, low bit first: Stim's `b8` in bytes, and `limbs` in 64-bit words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from f2core.blocks import HostBlock, bands
+from f2core.formats import growing
+from f2core.formats.source import PIECE_BYTES, Source
+
+WORD_BYTES = {"b8": 1, "limbs": 8}
+
+
+def row_size(cols: int, format: str) -> int:
+    word = WORD_BYTES[format]
+    return word * -(-cols // (8 * word))
+
+
+def read(source: Source, format: str) -> HostBlock:
+    cols = source.hints.cols
+    if cols is None:
+        raise source.fault(f"the format {format} does not store the width: give cols=")
+    size, width = source.measure(), row_size(cols, format)
+    if size and (width == 0 or size % width):
+        raise source.fault(
+            f"its {size} bytes are not whole rows of {width}: it is cut short, or cols= is wrong"
+        )
+    block = source.zeros(size and size // width, cols)
+    target = block.limbs.view(np.uint8)[:, :width]
+    source.rewind()
+    for band in bands(block.rows, PIECE_BYTES // (width or 1)):
+        data = np.frombuffer(source.read_exactly(len(band) * width, "rows"), np.uint8)
+        target[band.start : band.stop] = data.reshape(-1, width)
+    if cols % 64:
+        strays = block.limbs[:, -1] >> np.uint64(cols % 64)
+        # Stim pads with zeros, so a stray bit is the one sign of a wrong width. Limbs may hold any.
+        if format == "b8" and strays.any():
+            row = int((strays != 0).argmax())
+            raise source.fault(f"row {row} has a one past its {cols} columns: cols= is wrong")
+        block.limbs[:, -1] ^= strays << np.uint64(cols % 64)
+    return block
+
+
+def write(block: HostBlock, format: str) -> Iterator[tuple[int, bytes]]:
+    growing.require_countable(block, format)
+    rows = block.limbs.view(np.uint8)[:, : row_size(block.cols, format)]
+    for band in bands(block.rows, PIECE_BYTES // (rows.shape[1] or 1)):
+        yield band.stop, rows[band.start : band.stop].tobytes()
