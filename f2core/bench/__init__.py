@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from f2core import gpu, system
-from f2core.bench import cpu_suite, dispatch_suite, gpu_suite, rref_suite
+from f2core.bench import cpu_suite, dispatch_suite, file_suite, gpu_suite, rref_suite
 from f2core.bench.measurement import Measurement
 from f2core.errors import BackendUnavailableError
 
 CPU_SUITES, GPU_SUITES = ("cpu", "cpu-rref"), ("gpu", "gpu-rref")
-SUITES = (*CPU_SUITES, *GPU_SUITES, "dispatch")
+SUITES = (*CPU_SUITES, *GPU_SUITES, "dispatch", "files")
 
 
 def describe_machine(suites: Sequence[str]) -> tuple[dict[str, Any], float]:
@@ -19,7 +19,7 @@ def describe_machine(suites: Sequence[str]) -> tuple[dict[str, Any], float]:
     try:
         card = gpu.backend(0).card.facts.name
     except BackendUnavailableError:
-        if set(suites) - set(CPU_SUITES):
+        if set(suites) - {*CPU_SUITES, "files"}:
             raise
         card = None
     start_up = time.perf_counter() - start
@@ -36,6 +36,7 @@ def run_suites(
         "gpu": gpu_suite.run(sizes),
         "gpu-rref": rref_suite.run_on_gpu(sizes, files),
         "dispatch": dispatch_suite.run(sizes),
+        "files": file_suite.run(sizes, files),
     }
     for name in suites:
         if name == "gpu":

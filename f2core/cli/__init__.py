@@ -4,13 +4,29 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from f2core.cli import bench, demo, info
+from numpy.linalg import LinAlgError
+
+from f2core.cli import algebra, bench, demo, info, show
 from f2core.errors import BackendUnavailableError, CudaError
 
-COMMANDS = {"info": info, "demo": demo, "bench": bench}
-USER_FACING_ERRORS = (ValueError, MemoryError, OSError, BackendUnavailableError, CudaError)
+# Each has a docstring for its help, `add_arguments(parser)` and `run(options)`.
+COMMANDS: dict[str, Any] = {
+    "info": info,
+    "demo": demo,
+    "bench": bench,
+    "show": show,
+    **algebra.COMMANDS,
+}
+USER_FACING_ERRORS = (
+    ValueError,
+    LinAlgError,
+    MemoryError,
+    OSError,
+    BackendUnavailableError,
+    CudaError,
+)
 INTERRUPTED = 130
 
 
@@ -19,9 +35,16 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
 
 
+def _one_line(error: Exception) -> str:
+    message = str(error)
+    if isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}"
+    return " ".join(message.splitlines()) or type(error).__name__
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="f2core", description="Dense linear algebra over GF(2).")
-    commands = parser.add_subparsers(dest="command", required=True)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
@@ -34,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader has left
         return 1
     except USER_FACING_ERRORS as error:
-        print(f"f2core {options.command}: {error}", file=sys.stderr)
+        print(f"f2core {options.command}: {_one_line(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print(f"f2core {options.command}: interrupted", file=sys.stderr)

@@ -22,7 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--sizes", type=int, nargs="+", metavar="N", help="sides of the square matrices"
     )
     parser.add_argument(
-        "--files", nargs="+", default=[], metavar="FILE", help="matrices for the rref suites too"
+        "--files",
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="more matrices, for the rref and files suites",
     )
 
 

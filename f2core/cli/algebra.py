@@ -1,0 +1,97 @@
+"""The commands that compute a number or a matrix from matrix files."""
+
+import argparse
+import json
+from collections.abc import Callable
+from typing import Any
+
+from f2core import linalg
+from f2core.cli import files
+from f2core.matrix import Matrix
+
+Result = tuple[Matrix, dict[str, Any]]  # and what --json says of it
+ONE_FILE = {"file": "the matrix"}
+
+
+class MatrixCommand:
+    """Has what a command's module has. `inputs` and `switches` map names to their help."""
+
+    def __init__(
+        self, compute: Callable[..., Result], inputs: dict[str, str], **switches: str
+    ) -> None:
+        self.compute, self.inputs, self.switches = compute, inputs, switches
+        self.__doc__ = compute.__doc__
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        files.add_inputs(parser, **self.inputs)
+        files.add_output(parser)
+        for name, meaning in self.switches.items():
+            parser.add_argument(f"--{name.replace('_', '-')}", action="store_true", help=meaning)
+
+    def run(self, options: argparse.Namespace) -> int:
+        with files.reading(options) as matrices:
+            switches = {name: getattr(options, name) for name in self.switches}
+            result, facts = self.compute(*matrices, **switches)
+            files.deliver(options, result, **facts)
+        return 0
+
+
+class Rank:
+    """Print the rank of a matrix."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        files.add_inputs(parser, **ONE_FILE)
+
+    def run(self, options: argparse.Namespace) -> int:
+        with files.reading(options) as (a,):
+            rank = linalg.rank(a)
+        print(json.dumps({"shape": a.shape, "rank": rank}) if options.json else rank)
+        return 0
+
+
+def convert(a: Matrix, transpose: bool) -> Result:
+    """Write a matrix in another format."""
+    return a.T if transpose else a, {}
+
+
+def matmul(a: Matrix, b: Matrix, transpose_b: bool) -> Result:
+    """Multiply A by B."""
+    return a @ (b.T if transpose_b else b), {}
+
+
+def rref(a: Matrix) -> Result:
+    """Find the reduced row echelon form. --json adds the rank and the pivot columns, from 0."""
+    reduced, pivots = linalg.rref(a)
+    return reduced, {"rank": len(pivots), "pivots": pivots.tolist()}
+
+
+def nullspace(a: Matrix, left: bool) -> Result:
+    """Find a basis of the vectors x with A x = 0, one in each row."""
+    return linalg.left_null_space(a) if left else linalg.null_space(a), {}
+
+
+def solve(a: Matrix, b: Matrix) -> Result:
+    """Find an X with A X = B. Free variables are 0. A vector given as one row gives one row."""
+    if len(b) == 1 != len(a) == b.shape[1]:
+        return linalg.solve(a, b.T).T, {}
+    return linalg.solve(a, b), {}
+
+
+def inv(a: Matrix) -> Result:
+    """Invert a square matrix."""
+    return linalg.inv(a), {}
+
+
+COMMANDS = {
+    "convert": MatrixCommand(convert, ONE_FILE, transpose="write the transpose"),
+    "matmul": MatrixCommand(
+        matmul,
+        {"a": "the left factor", "b": "the right factor"},
+        transpose_b="multiply by the transpose of B",
+    ),
+    "rank": Rank(),
+    "rref": MatrixCommand(rref, ONE_FILE),
+    "nullspace": MatrixCommand(nullspace, ONE_FILE, left="solve x A = 0 instead"),
+    "solve": MatrixCommand(solve, {"a": "the coefficients", "b": "the right-hand sides"}),
+    "inv": MatrixCommand(inv, ONE_FILE),
+}
