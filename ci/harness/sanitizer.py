@@ -10,6 +10,8 @@ from ci.harness.manifest import UsageError
 
 # Tests provoke the driver's refusals on purpose, and f2core raises them as exceptions in any case.
 _OPTIONS = ["--error-exitcode=86", "--report-api-errors=no", "--target-processes=all"]
+# To take a host backtrace it keeps Python's frames, and with them matrices that should be freed.
+_OPTIONS += ["--show-backtrace=device"]
 
 
 class Sanitizer(NamedTuple):
