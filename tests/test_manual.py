@@ -1,0 +1,72 @@
+"""Runs the code in the README and the manual, a page at a time."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+import f2core
+from sandbox import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def pages_with(language, text=""):
+    found = [page for page in PAGES if any(text in block for block in blocks(page, language))]
+    return pytest.mark.parametrize("page", found, ids=[page.name for page in found])
+
+
+@pytest.mark.unsanitized
+@pytest.mark.filterwarnings("ignore")
+@pages_with("python")
+def test_python(page, device, tmp_path):
+    """Without a GPU, the GPU's lines run on the CPU."""
+    namespace = {"__name__": "__main__"}
+    for code in blocks(page, "python"):
+        for optional in re.findall(r"^import (galois|torch)$", code, re.MULTILINE):
+            pytest.importorskip(optional)
+        with contextlib.chdir(tmp_path):
+            exec(code.replace('"cuda"', repr(device)), namespace)
+
+
+@pages_with("sh", "\nf2core ")
+def test_command_lines(page, tmp_path):
+    define = f'f2core() {{ "{sys.executable}" -P -m f2core "$@"; }}\n'
+    for script in blocks(page, "sh"):
+        if "\nf2core " in script:
+            subprocess.run(
+                ["bash", "-eo", "pipefail", "-c", define + script], cwd=tmp_path, check=True
+            )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_public_name_is_documented():
+    manual = (ROOT / "docs" / "api.md").read_text()
+    names = [*f2core.__all__, *(name for name in vars(f2core.Matrix) if name[0] != "_")]
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
+
+
+def test_the_plot_is_drawn_from_benchmark_output(tmp_path):
+    pytest.importorskip("matplotlib")
+    from ci import plot_benchmarks
+
+    bench = [sys.executable, "-P", "-m", "f2core", "bench", "cpu-rref", "--json", "--sizes", "64"]
+    report = subprocess.run(bench, capture_output=True, check=True).stdout
+    results = json.loads(report)
+    results["results"].append({**results["results"][0], "case": "product, 1 thread"})
+    (tmp_path / "cpu.json").write_text(json.dumps(results))
+    plot_benchmarks.main(os.fspath(tmp_path / "plot.svg"), os.fspath(tmp_path / "cpu.json"))
+    assert (tmp_path / "plot.svg").read_text().count("f2core, one thread") == 2
