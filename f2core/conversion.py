@@ -31,7 +31,8 @@ def as_array(data: Any) -> NDArray[Any]:
     except ValueError as error:
         raise ValueError(f"the rows are not all of one length: {error}") from None
     if array.dtype.kind == "f" and array.size and np.abs(array).max() >= 2.0**53:
-        return np.asarray(data, dtype=object)  # NumPy has rounded large integers to floats
+        # Large integers have been rounded to floats. A data frame must be told so itself.
+        return np.asarray(data.astype(object) if hasattr(data, "astype") else data, dtype=object)
     if array.ndim == 0 and array.dtype.kind not in "biuf" and not isinstance(data, numbers.Real):
         raise TypeError(f"cannot make a GF(2) matrix from {type(data).__name__}")
     return array

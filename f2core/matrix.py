@@ -42,6 +42,7 @@ class Matrix:
     __hash__: ClassVar[None] = None  # type: ignore[assignment]
     # NumPy hands its operators over to ours, and refuses real arithmetic on a Matrix.
     __array_ufunc__ = None
+    __pandas_priority__ = 5000  # likewise for pandas, whose own types reach 4000
 
     _storage: Storage
 

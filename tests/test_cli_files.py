@@ -78,6 +78,20 @@ def test_binary_formats_pass_through_a_pipe(run):
     np.testing.assert_array_equal(table(run("convert t.mtx.gz")), A.T)
 
 
+def test_each_file_has_its_own_options(run):
+    np.savetxt("h.csv", [range(4), *B], "%d", ",")
+    found = run("matmul a.txt h.csv --header no --header yes")
+    np.testing.assert_array_equal(table(found), product(A, B))
+
+
+@pytest.mark.parametrize(("line", "status"), [("- <&-", 1), ("a.txt >&-", 0), ("a.txt 2>&-", 0)])
+def test_closed_streams(run, line, status):
+    done = subprocess.run(
+        f"{sys.executable} -P -m f2core rank {line}", shell=True, capture_output=True
+    )
+    assert (done.returncode, done.stderr.count(b"\n")) == (status, status)
+
+
 def test_show(run):
     report = {"shape": [5, 9], "ones": A.sum(), "density": A.mean(), "format": "txt"}
     assert json.loads(run("show --json a.txt")[1]) == report
@@ -93,7 +107,7 @@ def test_show(run):
         ("rank .", b"", "Is a directory"),
         ("rank -", b"1 0 1\n1 1\n", "standard input, line 2"),
         ("rank -", b"\0\1", "give --cols and --format b8"),
-        ("rank -", b"0,1,2\n1,0,1\n", "--header or --no-header"),
+        ("rank -", b"0,1,2\n1,0,1\n", "--header yes or --header no"),
         ("rank a.txt --cols -1", b"", "not a whole number"),
         ("rank a.txt --cols 9 --cols 9", b"", "2 times"),
         ("rank a.txt --threads 0", b"", "positive"),

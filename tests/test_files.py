@@ -202,6 +202,7 @@ def npy_header(shape):
         (bytes(16), {"format": "b8"}, "give cols="),
         (bytes(16), {"format": "b8", "cols": 24}, "not whole rows of 3"),
         (b"\x01\x80", {"format": "b8", "cols": 7}, "row 1 has a one past"),
+        (gzip.compress(bytes(range(256)))[:160], {"format": "b8", "cols": 8}, "gzip stream"),
         (gzip.compress(b"1 0 1\n")[:-3], {}, "gzip stream is damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -74,6 +74,14 @@ def test_habits_change_nothing(load, habit):
         "check,a,b,c\nfirst,1,1,0\nsecond,0,1,1\n",
         "check,a,b,c\ncheck 1,1,1,0\ncheck 2,0,1,1\n",
         "r0 1 1 0\nr1 0 1 1\n",
+        ",10,11,12\nX check,1,1,0\nZ check,0,1,1\n",
+        ",a,b,c\nHomo sapiens sapiens,1,1,0\nMus,0,1,1\n",
+        ",,a,b,c\nX,0,1,1,0\nX,1,0,1,1\n",
+        '"V1" "V2" "V3"\n"3" 1 1 0\n"7" 0 1 1\n',
+        "Hamming 7 4\n1 1 0\n0 1 1\n",
+        "[1 1 0]\n[0 1 1]\n",
+        "[[1, 1, 0],\n [0, 1, 1]]",
+        "# name: h\n# type: matrix\n# rows: 2\n# columns: 3\n 1 1 0\n 0 1 1\n",
         ",1,1,0\n,0,1,1\n",
         "2 3\n1 1 0\n0 1 1\n",
     ],
@@ -106,6 +114,22 @@ def test_matrix_market_as_scipy_writes_it(load, symmetry, form):
     assert_holds(load(written.getvalue()), values % 2)
 
 
+@pytest.mark.parametrize("rows", [1, 2, 3, 5])
+@pytest.mark.parametrize("cols", [1, 2, 3, 5])
+def test_ordinary_integers_are_no_labels(load, rows, cols):
+    for base in (1, 2) if rows * cols > 5 else (7,):
+        values = base + 3 * np.arange(rows * cols).reshape(rows, cols)
+        np.savetxt(written := io.BytesIO(), values, "%d")
+        assert_holds(load(written.getvalue()), values % 2)
+
+
+def test_options_never_drop_entries_that_the_file_has_settled(load):
+    assert_holds(load('"V1" "V2" "V3"\n"1" 1 1 0\n"2" 0 1 1\n', header=True, labels=True), H)
+    assert_holds(load("a,b,c\n1,1,0\n0,1,1\n", header=True), H)
+    with pytest.raises(f2core.FormatError, match="3 columns, not cols=2"):
+        load("0 1 1\n1 1 0\n", cols=2)
+
+
 def test_alist_details(load):
     assert_holds(load(ALIST, format="alist-rows-first"), np.transpose(H))
     assert_holds(load("3 2\n1 1\n0 1 0\n0 1\n\n2\n\n\n2\n"), [[0, 0, 0], [0, 1, 0]])
@@ -123,8 +147,14 @@ def test_alist_details(load):
         ("0,1,2\n1,1,0\n0,1,1\n", "header=True", {"header": True}, H),
         ("0,1,2\n1,1,0\n", "header=False", {"header": False}, [[0, 1, 0], [1, 1, 0]]),
         ("2 2\n1 0\n1 1\n", "header=True", {"header": True}, [[1, 0], [1, 1]]),
-        ("id,a,b,c\n1,1,1,0\n2,0,1,1\n", "cols=3", {"cols": 3}, H),
-        ("1,1,1\n2,0,1\n", "cols=3", {"cols": 3}, [[1, 1, 1], [0, 0, 1]]),
+        ("check,3,5,8\na,1,1,0\nb,0,1,1\n", "header=True", {"header": True}, H),
+        ("Parity check matrix\n0 1 2\n1 1 0\n0 1 1\n", "header=True", {"header": True}, H),
+        ("0,1,2,3\n3,5,2,4\n", "header=True", {"header": True}, [[1, 1, 0, 0]]),
+        ("id,a,b,c\n1,1,1,0\n2,0,1,1\n", "labels=True", {"labels": True}, H),
+        ("a,b,c\n0,1,1,0\n1,0,1,1\n", "labels=True", {"labels": True}, H),
+        ("10,1\n12,0\n15,1\n", "labels=True", {"labels": True}, [[1], [0], [1]]),
+        ("1,1,1\n2,0,1\n", "labels=False", {"labels": False}, [[1, 1, 1], [0, 0, 1]]),
+        ("1010 1101\n1111 1000\n", 'format="txt"', {"format": "txt"}, [[0, 1], [1, 0]]),
         ("2 3 1\n2 2 1\n", 'format="txt"', {"format": "txt"}, [[0, 1, 1], [0, 0, 1]]),
         ("01 10\n11 00\n", 'format="01"', {"format": "01"}, [[0, 1, 1, 0], [1, 1, 0, 0]]),
         ("", "cols=", {"cols": 3}, np.zeros((0, 3))),
@@ -177,8 +207,19 @@ def test_two_readings_name_the_option_that_decides(load, text, named, options, e
         (None, "1,,0,1\n1,1,,0\n", "line 2: this row's empty cells differ"),
         (None, "1,0,1,\n,1,1,0\n", "line 2: this row's empty cells differ"),
         (None, "1,000\t1\t0\n1\t1\t1\n", "line 1: .* decimals or thousands"),
-        (None, "1,0;0,0", "line 1: the commas may be decimal marks"),
-        (None, "3 3\n1 1 0\n0 1 1\n", "line 3: the size line promises 3 rows"),
+        (None, "1,0;0,0", "line 1: the semicolons may end rows"),
+        (None, "1 0 1; 0 1 1", "line 1: the semicolons may end rows"),
+        (None, "[[1,0],[0,1]]", "line 1: with brackets"),
+        (None, "[[1 0\n 0 1]]", "line 1: with brackets"),
+        (None, "a,b,c\n1,,0\n0,,1\n", "line 2: the column 'b' is empty"),
+        (None, "####,####\n0,1\n1,1\n", "line 1: '####' is not an integer"),
+        (None, "Err:502,Err:502\n0,1\n1,1\n", "line 1: 'Err:502' is not an integer"),
+        (None, ". . 1\n0 1 1\n", "line 1: '.' is not an integer"),
+        (None, "3\n1011\n1101\n", "line 2: these may be runs of bits"),
+        (None, "3 3 5\n1 1 1\n2 3 1\n", "line 1: this may be a list of coordinates"),
+        (None, "# type: sparse matrix\n1 1 1\n", "line 2: this is Octave's sparse text"),
+        (None, "# type: matrix\n# rows: 3\n1 1 0\n", "line 3: the file promises 3 rows"),
+        (None, "3 3\n1 1 0\n0 1 1\n", "line 3: the file promises 3 rows"),
         (None, "just some words\n", "line 1: .* not a row of numbers"),
         (None, "1101\n0111\n011\n", "line 3: the first row has 4 bits"),
         (None, "1101\n0111\n0121\n", "line 3: '2' is neither 0 nor 1"),
@@ -209,17 +250,18 @@ def test_long_rows_and_many_lines(load):
     st.sampled_from([*SAMPLES, ",a,b\n0,1,1\n1,0,1\n", "x;y\n1,0;0,0\n1,0;1,0\n"]),
     st.lists(
         st.tuples(
-            st.integers(0, 90), st.integers(0, 9), st.text('0129 \n\t,;."-ex#%\0é', max_size=4)
+            st.integers(0, 90), st.integers(0, 9), st.text('0129 \n\t,;."[]-ex#%\0é', max_size=4)
         ),
         max_size=3,
     ),
     st.sampled_from([None, None, "alist", "mtx", "sms", "txt", "01"]),
     st.sampled_from([None, True, False]),
+    st.sampled_from([None, True, False]),
 )
-def test_damage_gives_a_format_error_or_a_sound_matrix(load, text, edits, format, header):
+def test_damage_gives_a_format_error_or_a_sound_matrix(load, text, edits, format, header, labels):
     for start, length, inserted in edits:
         text = text[:start] + inserted + text[start + length :]
     with contextlib.suppress(f2core.FormatError):
-        matrix = load(text, format=format, header=header)
+        matrix = load(text, format=format, header=header, labels=labels)
         if len(matrix) * matrix.shape[1] < 10**6:
             assert_holds(matrix, matrix.to_numpy())

@@ -43,6 +43,9 @@ def _one_line(error: Exception) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in ("stdin", "stdout", "stderr"):
+        if getattr(sys, stream) is None:  # the shell has closed it
+            setattr(sys, stream, open(os.devnull, "r+"))  # noqa: SIM115
     parser = _Parser(prog="f2core", description="Dense linear algebra over GF(2).")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in COMMANDS.items():

@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import json
+import os
 import sys
 
 from f2core import bench
@@ -36,6 +37,8 @@ def run(options: argparse.Namespace) -> int:
             raise ValueError(f"there is no suite {name!r}: choose from {', '.join(bench.SUITES)}")
     if options.sizes and min(options.sizes) < 1:
         raise ValueError(f"sizes must be positive, not {min(options.sizes)}")
+    for path in options.files:
+        os.stat(path)  # now, rather than after the suites
     machine, start_up = bench.describe_machine(options.suites)
     suites = options.suites or (bench.GPU_SUITES if machine["gpu"] else bench.CPU_SUITES)
     table = sys.stderr if options.json else sys.stdout

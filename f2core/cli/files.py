@@ -16,11 +16,12 @@ from f2core.formats.source import Hints
 from f2core.matrix import Matrix, from_block, storage_of
 
 STANDARD_STREAM = "-"
+_ANSWERS = {"yes": True, "no": False, "auto": None}
 # The library's messages name arguments, which are flags here.
 _FLAGS = {
     r'format="([\w-]+)"': r"--format \1",
-    r"header=True": "--header",
-    r"header=False": "--no-header",
+    r"(header|labels)=True": r"--\1 yes",
+    r"(header|labels)=False": r"--\1 no",
     r"cols=(\d+)": r"--cols \1",
     r"cols=": "--cols",
     r"unzip_limit=": "--unzip-limit",
@@ -32,7 +33,7 @@ def add_inputs(parser: argparse.ArgumentParser, **inputs: str) -> None:
     for name, meaning in inputs.items():
         parser.add_argument(name, metavar=name.upper(), help=f"{meaning}, or - for standard input")
     parser.set_defaults(inputs=list(inputs))
-    note = "Give --format or --cols once for both files, or twice; 'auto' skips a file."
+    note = "Give each of the first four once for both files, or twice; 'auto' skips a file."
     group = parser.add_argument_group("reading", note if len(inputs) > 1 else None)
     group.add_argument(
         "--format",
@@ -44,11 +45,16 @@ def add_inputs(parser: argparse.ArgumentParser, **inputs: str) -> None:
     group.add_argument(
         "--cols", action="append", type=_width, metavar="N", help="the width of b8 or limbs rows"
     )
-    group.add_argument(
-        "--header",
-        action=argparse.BooleanOptionalAction,
-        help="whether dense text starts with a header of numbers, where that is unclear",
-    )
+    for flag, meaning in (
+        ("--header", "line is a header"),
+        ("--labels", "column numbers the rows"),
+    ):
+        group.add_argument(
+            flag,
+            action="append",
+            choices=list(_ANSWERS),
+            help=f"whether dense text's first {meaning}, where that is unclear",
+        )
     group.add_argument(
         "--unzip-limit", type=_count, metavar="BYTES", help="the most to unzip from one file"
     )
@@ -85,12 +91,12 @@ def reading(options: argparse.Namespace) -> Iterator[list[Matrix]]:
         raise ValueError("only one matrix can come from standard input")
     if "output" in options:
         _check_output(options)
-    formats, widths = (_for_each(options, flag, len(paths)) for flag in ("format", "cols"))
+    said = [_for_each(options, flag, len(paths)) for flag in ("format", "cols", "header", "labels")]
     progress = sys.stderr.isatty() if options.progress is None else options.progress
     with settings.config(backend=options.backend, threads=options.threads, progress=progress):
         found = [
-            _read(path, Hints(format, cols, options.header, unzip_limit=options.unzip_limit))
-            for path, format, cols in zip(paths, formats, widths, strict=True)
+            _read(path, Hints(*own)._replace(unzip_limit=options.unzip_limit))
+            for path, *own in zip(paths, *said, strict=True)
         ]
         options.formats = [format for _, format in found]
         yield [matrix for matrix, _ in found]
@@ -148,7 +154,7 @@ def _read(path: str, hints: Hints) -> tuple[Matrix, str]:
 
 
 def _for_each(options: argparse.Namespace, flag: str, files: int) -> list[Any]:
-    given = [None if value == "auto" else value for value in getattr(options, flag) or ["auto"]]
+    given = [_ANSWERS.get(value, value) for value in getattr(options, flag) or ["auto"]]
     if len(given) > files:
         raise ValueError(f"--{flag} is given {len(given)} times, more than there are files")
     return given * (files // len(given))

@@ -21,6 +21,8 @@ def run(options: argparse.Namespace) -> int:
     to_stdout = options.png == files.STANDARD_STREAM
     if options.png is not None and not (to_stdout or options.png.lower().endswith(".png")):
         raise ValueError(f"the picture is a PNG, so {options.png!r} must end in .png")
+    if to_stdout and options.json:
+        raise ValueError("--json and the picture both want standard output")
     with files.reading(options) as (matrix,):
         (rows, cols), ones = matrix.shape, matrix.count_nonzero()
         image = picture.png(storage_of(matrix)) if options.png else b""

@@ -18,6 +18,7 @@ def load(
     device: str | None = None,
     mmap: bool = False,
     header: bool | None = None,
+    labels: bool | None = None,
     unzip_limit: int | None = None,
 ) -> Matrix:
     """Read a matrix file, gzipped or not. Entries are taken mod 2.
@@ -28,17 +29,20 @@ def load(
         cols: The width, which b8 and limbs do not store. Other files must agree with it.
         mmap: Map an f2 file instead of copying it. Writes to the matrix never reach the file.
         header: Whether the first line of numbers in dense text is a header, where that is unclear.
+        labels: Likewise, whether its first column numbers the rows.
         unzip_limit: The most bytes to unzip. By default 1 GiB, or 100 times the file if more.
     """
     from f2core.formats import source, streams
 
     name, backend = os.fsdecode(path), backend_for(device)
-    if header not in (None, True, False) or type(header) is int:
-        raise TypeError(f"header must be True, False or None, not {header!r}")
+    for option, value in (("header", header), ("labels", labels)):
+        if not isinstance(value, bool | None):
+            raise TypeError(f"{option} must be True, False or None, not {value!r}")
     hints = source.Hints(
         format,
         None if cols is None else conversion.dimension("cols", cols),
         header,
+        labels,
         bool(mmap),
         None if unzip_limit is None else conversion.natural_number("unzip_limit", unzip_limit),
     )

@@ -3,9 +3,12 @@
 import contextlib
 import errno
 import os
+import re
 import stat
 from collections.abc import Iterator
 from typing import IO
+
+_OPEN_STREAM = re.compile(r"/dev/(stdout|stderr|fd/)|/proc/self/fd/")
 
 
 @contextlib.contextmanager
@@ -14,8 +17,9 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
         old = os.stat(path)
     except FileNotFoundError:
         old = None
-    if old and not stat.S_ISREG(old.st_mode):  # a pipe or a device has nothing to keep whole
-        with open(path, "wb") as stream:
+    # A pipe, a device or a stream that is already open has nothing to keep whole.
+    if old and (not stat.S_ISREG(old.st_mode) or _OPEN_STREAM.match(path)):
+        with open(path, "ab") as stream:
             yield stream
         return
     if old and not os.access(path, os.W_OK):

@@ -16,9 +16,9 @@ _EMPTY_NOTE = re.compile(rb"# an empty matrix of shape (0|\d{1,18}(?= x 0\n)) x 
 
 def read(source: Source) -> HostBlock:
     titles, first = text.head(source)
-    if not first:
-        return _read_empty(source, titles)
-    plan = layout.Layout(source, titles, first)
+    if not (titles or first):
+        return _read_empty(source)
+    plan = layout.Layout(source, titles + first)
     result = growing.Rows(source, plan.cols)
     for number, piece in text.pieces(source, plan.first_line):
         found = words.Words(source, number, plan.entries_of(number, piece))
@@ -42,12 +42,9 @@ def write(block: HostBlock, separator: bytes) -> Iterator[tuple[int, bytes]]:
         yield band.stop, characters.tobytes()
 
 
-def _read_empty(source: Source, titles: list[text.Line]) -> HostBlock:
-    if not titles and (note := _EMPTY_NOTE.match(text.opening(source))):
+def _read_empty(source: Source) -> HostBlock:
+    if note := _EMPTY_NOTE.match(text.opening(source)):
         return source.zeros(int(note[1]), int(note[2]), 1)
-    if titles:
-        cause = f"{text.quoted(titles[0].text.strip())} is not a row of numbers, and none follows"
-        raise source.fault(cause, titles[0].number)
     if source.hints.cols is None:
         raise source.fault("the file holds no entries; if it has no rows on purpose, give cols=", 1)
     return source.zeros(0, source.hints.cols)

@@ -1,8 +1,9 @@
 """Tells a file's format from its content. Its suffix counts only where the content cannot tell."""
 
 import re
+import zlib
 
-from f2core.errors import FormatError, TooLargeError
+from f2core.errors import FormatError
 from f2core.formats import alist, bit_lines, matrix_market, native, npy, npz, raw, sms, text
 from f2core.formats.source import Source
 
@@ -14,11 +15,11 @@ def settle_zipping(source: Source) -> None:
     """Raw rows may begin with any bytes, gzip's among them."""
     is_raw = (source.hints.format or source.suffix) in raw.WORD_BYTES
     if source.zipped and is_raw and not source.name.lower().endswith(".gz"):
+        source.file.seek(0)
         try:
-            source.measure()
-        except TooLargeError:
-            raise
-        except FormatError:
+            unzipper = zlib.decompressobj(zlib.MAX_WBITS | 16)
+            source.zipped = bool(unzipper.decompress(source.file.read(1 << 16), 1)) or unzipper.eof
+        except zlib.error:
             source.zipped = False
 
 

@@ -14,6 +14,10 @@ def is_number(word: bytes) -> bool:
     return word.lower() in _TRUTHS or _NUMERAL.fullmatch(word) is not None
 
 
+def is_bit(word: bytes) -> bool:
+    return word.lower() in _TRUTHS or count(word) in (0, 1)
+
+
 @functools.lru_cache(1 << 12)
 def parity(word: bytes) -> int:
     whole = _whole_number(word)

@@ -29,6 +29,7 @@ class Hints(NamedTuple):
     format: str | None = None
     cols: int | None = None
     header: bool | None = None
+    labels: bool | None = None
     mmap: bool = False
     unzip_limit: int | None = None
 

@@ -10,17 +10,19 @@ from typing import NamedTuple
 from f2core.formats import numerals
 from f2core.formats.source import PIECE_BYTES, Source
 
-# Separators and quotes all become spaces. The last is the end-of-file mark of DOS.
-_SEPARATORS = b",;\t\f\v\"'\x1a"
+# Separators, quotes and brackets all become spaces. The last is the end-of-file mark of DOS.
+_SEPARATORS = b",;\t\f\v\"'[]\x1a"
 TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
-HEAD_LINES, OPENING_BYTES = 64, 1 << 14
+HEAD_LINES, OPENING_BYTES, LONGEST_TITLE = 64, 1 << 14, 256
 # The arrays that describe a line's words take up to this many bytes for each of its own.
 BYTES_PER_CHARACTER = 40
 
 _LOOKALIKES = {0xA0: " ", 0x202F: " ", 0x2212: "-", 0xFEFF: "", 0x200B: ""}
 # A spreadsheet's error values and a percentage are bad entries, and must not hide their row.
-_COMMENT = re.compile(rb"(?:#(?!N/A|NAME\?|[A-Z/0]+!)|(?<!\d)%|//|```)[^\n]*")
-_FILLED_LINE = re.compile(rb"^[ %s]*[^\n %s].*" % (_SEPARATORS, _SEPARATORS), re.MULTILINE)
+_COMMENT = re.compile(
+    rb"(?:(?<!#)#(?!N/A|NV\b|NAME\?|[A-Z/0]+!|##+[,;][#\d])|(?<!\d)%|//|```)[^\n]*"
+)
+_FILLED_LINE = re.compile(rb"^[ %s]*[^\n %s].*" % (2 * (re.escape(_SEPARATORS),)), re.MULTILINE)
 _LETTERS = re.compile(r"[^\W\d_]{3}")
 _MISSING_VALUES = {b"nan", b"-nan", b"inf", b"-inf", b"na", b"n/a", b"null", b"none", b"?"}
 
@@ -29,6 +31,10 @@ class Line(NamedTuple):
     number: int
     text: bytes
     words: list[bytes]
+
+
+def line_of(number: int, text: bytes) -> Line:
+    return Line(number, text, text.translate(TO_SPACES).split())
 
 
 def encoding_of(start: bytes) -> str:
@@ -86,7 +92,7 @@ def lines(source: Source) -> Iterator[Line]:
         for found in _FILLED_LINE.finditer(text) if text.translate(TO_SPACES).strip() else ():
             number += text.count(b"\n", position, found.start())
             position = found.start()
-            yield Line(number, found[0], found[0].translate(TO_SPACES).split())
+            yield line_of(number, found[0])
 
 
 def head(source: Source) -> tuple[list[Line], list[Line]]:
@@ -98,7 +104,7 @@ def head(source: Source) -> tuple[list[Line], list[Line]]:
         if size > PIECE_BYTES and len(found) > 4:
             break
     titles = 0
-    while titles < len(found) and _is_title(found[titles], found[titles + 1 : titles + 2]):
+    while titles < len(found) and is_title(found[titles], found[titles + 1 : titles + 2]):
         titles += 1
     return found[:titles], found[titles:]
 
@@ -112,22 +118,19 @@ def first_lines(source: Source, kind: str) -> list[Line]:
     return found
 
 
-def _is_title(line: Line, following: list[Line]) -> bool:
+def is_title(line: Line, following: list[Line]) -> bool:
     """Text above a matrix. A damaged first row must not pass for one, since it would be lost."""
-    names = [word for word in line.words if not is_value(word)]
-    if not names:
+    words = line.words[:LONGEST_TITLE]
+    names, letters = [word for word in words if not is_value(word)], b"".join(words)
+    mostly_bit_characters = 4 * (letters.count(b"0") + letters.count(b"1")) >= 3 * len(letters)
+    mostly_bit_words = sum(word in (b"0", b"1") for word in words) > max(1, len(words) / 2)
+    as_wide_as_next = bool(following) and len(following[0].words) == len(line.words)
+    half_numbers = 2 * len(names) <= len(words)
+    if not names or mostly_bit_characters or mostly_bit_words or (as_wide_as_next and half_numbers):
         return False
-    letters = b"".join(line.words)
-    if 4 * (letters.count(b"0") + letters.count(b"1")) >= 3 * len(letters):
-        return False
-    bits = sum(word in (b"0", b"1") for word in line.words)
-    if bits > max(1, len(line.words) / 2):
-        return False
-    as_wide = not following or len(following[0].words) == len(line.words)
-    if as_wide and 2 * len(names) <= len(line.words):
-        return False
-    is_wordy = any(_LETTERS.search(name.decode(errors="replace")) for name in names)
-    return is_wordy or not (letters[:1].isdigit() or len(names) < len(line.words) / 2)
+    has_a_word = any(_LETTERS.search(name.decode(errors="replace")) for name in names)
+    is_a_rule = not letters.strip(b"=-_*~")
+    return has_a_word or is_a_rule or (letters[:1].isalpha() and 2 * len(names) >= len(words))
 
 
 def is_value(word: bytes) -> bool:
