@@ -17,6 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 STUB = ROOT / "stubs" / "stub.ptx"
 FLAGS = ["--cubin", "-O3", "-std=c++17", "--Werror=all-warnings", "-I."]
+OPTIONAL_ARCHITECTURES = ("sm_100", "sm_120")
 
 
 class BuildError(Exception):
@@ -80,6 +81,9 @@ def compile_kernels(nvcc: str, sources: Path, output: Path, *, report: bool) -> 
         return cubin, stamp
 
     jobs = [(s, a) for s in sorted(sources.glob("kernels/*.cu")) for a in architectures(s)]
+    # Blackwell came with CUDA 12.8. An older nvcc builds the rest, and those cards get the CPU.
+    known = run_nvcc(nvcc, ["--list-gpu-code"], sources).split()
+    jobs = [(s, a) for s, a in jobs if a in known or a not in OPTIONAL_ARCHITECTURES]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return {path for paths in pool.map(lambda job: compile_one(*job), jobs) for path in paths}
 

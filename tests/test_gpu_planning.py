@@ -7,32 +7,80 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from f2core import settings
-from f2core.gpu import catalogue, planner
+from f2core.gpu import catalogue, planner, product_planner
 from f2core.gpu.catalogue import Cubin, KernelRecord
 from f2core.gpu.facts import DeviceFacts
+from f2core.gpu.product_planner import MMA, NARROW, PAIRED, SINGLE, ProductPlanner
 
 H100 = DeviceFacts("H100", (9, 0), 132, 50 << 20, 80 << 30)
 RECORDS = {
-    name: KernelRecord(name, "TTViii", 384, 0, cluster, 128, 256, 1024, True)
-    for name, cluster in ((planner.SINGLE, 1), (planner.PAIRED, 2))
+    name: KernelRecord(name, "", 384, 0, *shape, True)
+    for name, *shape in (
+        (SINGLE, 1, 128, 256, 1024),
+        (PAIRED, 2, 128, 256, 1024),
+        (NARROW, 1, 192, 128, 1024),
+        (MMA, 1, 128, 256, 512),
+    )
 }
-sides = st.integers(1, 3000) | st.integers(1, planner.LONGEST_SIDE)
+sides = (
+    st.integers(1, 3000) | st.integers(1, 300_000) | st.integers(1, product_planner.LONGEST_SIDE)
+)
+shapes = st.tuples(sides, sides, sides)
 built = pytest.mark.skipif(catalogue.is_stub(), reason="this is a stub build")
 
 
-@given(sides, sides, sides, st.booleans(), st.sampled_from([7, 114, 132]))
-def test_a_plan_fits_the_card_and_covers_the_depth(rows, depth, cols, clusters, multiprocessors):
+@given(shapes, st.sampled_from([None, "mma"]), st.booleans(), st.sampled_from([7, 114, 132]))
+def test_a_plan_fits_the_card_and_covers_the_depth(shape, family, clusters, multiprocessors):
     facts = H100._replace(multiprocessors=multiprocessors)
-    plan = planner.plan_product(rows, depth, cols, facts, RECORDS, clusters=clusters)
+    plan = ProductPlanner(facts, RECORDS).plan(shape, family, clusters)
+    record = RECORDS[plan.kernel]
     assert 0 < plan.blocks <= multiprocessors
-    assert plan.blocks % RECORDS[plan.kernel].cluster == 0
-    assert 1024 * (plan.steps - 1) < depth <= 1024 * plan.steps
-    assert clusters or plan.kernel == planner.SINGLE
+    assert plan.blocks % record.cluster == 0
+    slice_bits = record.tile_depth * plan.steps
+    assert slice_bits * (plan.slices - 1) < shape[1] <= slice_bits * plan.slices
+    assert clusters or record.cluster == 1
+    assert (plan.kernel == MMA) == (family == "mma")
 
 
-def test_large_products_fill_the_card_with_pairs():
-    plan = planner.plan_product(8192, 8192, 8192, H100, RECORDS, clusters=True)
-    assert (plan.kernel, plan.blocks) == (planner.PAIRED, 132)
+@pytest.mark.parametrize(
+    ("shape", "kernel", "sliced"),
+    [
+        ((8192, 8192, 8192), PAIRED, False),
+        ((16384, 16384, 16384), PAIRED, False),
+        ((131072, 131072, 64), NARROW, True),
+        ((256, 2**22, 256), SINGLE, True),
+    ],
+)
+def test_every_shape_fills_the_card(shape, kernel, sliced):
+    plan = ProductPlanner(H100, RECORDS).plan(shape, None, True)
+    assert (plan.kernel, plan.slices > 1) == (kernel, sliced)
+    assert plan.blocks > 120
+
+
+def test_a_card_without_wgmma_gets_mma():
+    assert ProductPlanner(H100, {MMA: RECORDS[MMA]}).plan((99, 99, 99), None, True).kernel == MMA
+
+
+@given(st.tuples(*[st.integers(1, 10**6)] * 3), st.booleans(), st.integers(0, 2**37))
+def test_strassen_keeps_to_its_memory_and_peels_little(shape, turned, available):
+    limit = product_planner.workspace_limit(shape, available)
+    piece, plan = product_planner.fit_strassen(shape, turned, limit)
+    if plan is not None:
+        rows, depth, cols = shape
+        assert plan.workspace_bytes <= min(
+            available, 1.5 * (rows * (depth + cols) + depth * cols) / 8
+        )
+        for whole, side, core, granule in zip(
+            shape, piece, plan.core, (256, 1024, 256), strict=True
+        ):
+            assert side / 2 < core <= side <= whole
+            assert core % (granule << plan.levels) == 0
+
+
+def test_less_memory_gives_fewer_levels(monkeypatch):
+    monkeypatch.setattr(product_planner, "SMALLEST_LEAF", 12_000)
+    plans = [product_planner.fit_strassen((2**17,) * 3, False, 2**n)[1] for n in (33, 31, 29, 20)]
+    assert [plan and plan.levels for plan in plans] == [3, 2, 1, None]
 
 
 @given(st.integers(0, 10**6), st.integers(0, 10**6), st.integers(0, 10**6))
@@ -68,8 +116,8 @@ def test_which_cards_a_cubin_runs_on(architecture, runs):
 @built
 def test_launch_facts_are_read_from_the_built_kernels():
     kernels = catalogue.kernels_for((9, 0))
-    paired, _ = kernels[planner.PAIRED]
-    assert (paired.signature, paired.cluster) == ("TTViii", 2)
+    paired, _ = kernels[PAIRED]
+    assert (paired.signature, paired.cluster) == ("TTViiiii", 2)
     assert 99 * 1024 < paired.shared_bytes <= 227 * 1024
     assert kernels["copy_columns"][0].signature == "VqVqq"
 
@@ -78,8 +126,19 @@ def test_launch_facts_are_read_from_the_built_kernels():
 def test_an_unsupported_card_or_kernel_has_a_reason():
     assert catalogue.why_unusable(H100) is None
     assert "capability 7.5" in catalogue.why_unusable(H100._replace(capability=(7, 5)))
-    with settings.override(gpu_kernel="mma"):
-        assert "F2CORE_GPU_KERNEL" in catalogue.why_unusable(H100)
+    with settings.override(gpu_kernel="wgmma"):
+        assert "F2CORE_GPU_KERNEL" in catalogue.why_unusable(H100._replace(capability=(8, 0)))
+
+
+@built
+@pytest.mark.parametrize("capability", [(8, 0), (8, 6), (8, 9), (10, 0), (10, 3), (12, 0)])
+def test_every_card_has_every_kernel_within_an_rtx_cards_shared_memory(capability):
+    if capability[0] > 9 and "sm_100" not in catalogue.built_architectures()[MMA]:
+        pytest.skip("this nvcc predates Blackwell")
+    assert catalogue.why_unusable(H100._replace(capability=capability)) is None
+    kernels = catalogue.kernels_for(capability)
+    assert set(kernels) == {name for name in catalogue.kernels_for((9, 0)) if "wgmma" not in name}
+    assert max(record.shared_bytes for record, _ in kernels.values()) <= 99 * 1024
 
 
 def test_a_stub_build_says_how_to_get_kernels(monkeypatch):

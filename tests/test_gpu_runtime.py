@@ -3,6 +3,7 @@
 import gc
 import logging
 import queue
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,6 +13,7 @@ import f2core
 from f2core import Matrix, gpu, host_memory
 from f2core.errors import CudaError
 from f2core.gpu import planner
+from f2core.gpu.product_planner import PAIRED, SINGLE
 from support import (
     assert_holds,
     bits,
@@ -57,17 +59,19 @@ def test_windows_multiply_in_place_and_spare_their_surroundings(left_edge, accum
 
 
 def test_long_sides_are_cut_into_windows(monkeypatch):
-    monkeypatch.setattr(planner, "LONGEST_SIDE", 512)
+    monkeypatch.setattr("f2core.gpu.product.LONGEST_SIDE", 512)
     a, b = bits(700, 1300), bits(1300, 1100)
     assert_holds(Matrix(a, device="cuda") @ Matrix(b, device="cuda"), product(a, b))
 
 
 def test_a_refused_cluster_launch_uses_the_other_kernel(card, monkeypatch):
+    if PAIRED not in card.records or f2core.settings.current().gpu_kernel == "mma":
+        pytest.skip("the mma kernel has no clusters")
     launch, launched = card.launch, []
 
     def refuse_clusters(stream, kernel, *arguments):
         launched.append(kernel)
-        if kernel == planner.PAIRED:
+        if kernel == PAIRED:
             raise CudaError("refused")
         launch(stream, kernel, *arguments)
 
@@ -75,7 +79,7 @@ def test_a_refused_cluster_launch_uses_the_other_kernel(card, monkeypatch):
     monkeypatch.setattr(card, "clusters_work", True)
     a, b = bits(3000, 2112), bits(2112, 4097)
     assert_holds(Matrix(a, device="cuda") @ Matrix(b, device="cuda"), product(a, b))
-    assert [name for name in launched if "product" in name] == [planner.PAIRED, planner.SINGLE]
+    assert [name for name in launched if "product" in name] == [PAIRED, SINGLE]
 
 
 @pytest.mark.parametrize("accumulate", [False, True])
@@ -112,7 +116,9 @@ def test_the_kernel_is_logged(caplog):
     a = Matrix.identity(5, device="cuda")
     with caplog.at_level(logging.DEBUG, "f2core"):
         a @ a
-    assert "product_wgmma_single on cuda:0" in caplog.text
+    hopper = f2core.info()["gpus"][0]["capability"] == "9.0"
+    family = f2core.settings.current().gpu_kernel or ("wgmma" if hopper else "mma")
+    assert re.search(rf"product_{family}\w* on cuda:0", caplog.text)
 
 
 def test_mixed_devices_are_refused():

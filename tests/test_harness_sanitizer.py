@@ -20,7 +20,7 @@ def test_memcheck_catches_an_overrun(tmp_path):
     build_kernels.compile_kernels(build_kernels.find_nvcc(), sources, tmp_path, report=False)
     cubin = str(tmp_path / "overrun.sm_90.cubin")
     sandbox = Sandbox(tmp_path)
-    sandbox.add("overrun", (sources / "overrun.py").read_text(), needs="==9.0")
+    sandbox.add("overrun", (sources / "overrun.py").read_text(), needs=">=8.0")
     assert sandbox.run("--require-gpu", OVERRUN_CUBIN=cubin)[:2] == (0, {"overrun": "PASS"})
     status, statuses, output = sandbox.run("--memcheck", OVERRUN_CUBIN=cubin)
     assert (status, statuses) == (1, {"overrun": "FAIL"})

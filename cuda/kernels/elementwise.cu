@@ -1,5 +1,5 @@
 // Kernels that write each limb of their target from a few others: fills, sums, copies and gathers.
-// Architectures: sm_80 sm_90
+// Architectures: sm_80 sm_90 sm_100 sm_120
 #include "common/bit_range.h"
 #include "common/grid.cuh"
 #include "common/kernel_record.cuh"

@@ -1,5 +1,5 @@
 // Kernels that turn other libraries' arrays of entries into packed bits, and back.
-// Architectures: sm_80 sm_90
+// Architectures: sm_80 sm_90 sm_100 sm_120
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 

@@ -2,28 +2,37 @@
 // Architectures: sm_90a
 //
 // The grid is persistent. In each block one thread streams tiles of A and Bt into a ring of stages,
-// and two warpgroups each count common bits for 64 rows of the tile and keep the parities.
+// and each consumer warpgroup counts common bits for 64 rows of the tile and keeps the parities.
 #include "common/kernel_record.cuh"
 #include "pipeline/parity_epilogue.cuh"
 #include "pipeline/stage_ring.cuh"
 #include "pipeline/tile_schedule.cuh"
+#include "pipeline/turns.cuh"
 #include "ptx/launch_order.cuh"
 #include "ptx/tma.cuh"
 
 namespace f2core {
 
-template <int kClusterBlocks>
+struct ProductOptions {
+  int steps;   // of the depth, for each task
+  int slices;  // of the depth. With several, `accumulate` is set.
+  int group_height;
+  bool accumulate;
+  bool take_turns;
+};
+
+template <int kConsumers, int kTileCols, int kStages, int kClusterBlocks>
 struct Product {
-  using Mma = ptx::WgmmaBits;
-  static constexpr int kConsumers = 2, kStages = 4;
-  static constexpr int kTileRows = kConsumers * Mma::kRows, kTileCols = Mma::kCols;
-  static constexpr int kDepthBytes = ptx::kSwizzleBytes;
+  using Mma = ptx::WgmmaBits<kTileCols>;
+  static constexpr int kTileRows = kConsumers * Mma::kRows, kDepthBytes = ptx::kSwizzleBytes;
   static constexpr int kLeftBytes = kTileRows * kDepthBytes, kRightBytes = kTileCols * kDepthBytes;
   static constexpr int kThreads = (kConsumers + 1) * ptx::kWarpgroupThreads;
-  static constexpr int kProducerRegisters = 40, kConsumerRegisters = 232;
+  static constexpr int kWarpgroupWarps = ptx::kWarpgroupThreads / kWarpSize;
+  static constexpr int kProducerRegisters = 40, kConsumerRegisters = kConsumers == 2 ? 232 : 152;
 
   using Ring = StageRing<kStages, kLeftBytes + kRightBytes, kConsumers, kClusterBlocks>;
   using Schedule = TileSchedule<kTileRows, kTileCols, kClusterBlocks>;
+  using Counts = uint32_t[Mma::kAccumulators];
 
   static constexpr LaunchShape shape() {
     return {kThreads, Ring::kSharedBytes, kClusterBlocks, kTileRows, kTileCols, 8 * kDepthBytes, 1};
@@ -31,22 +40,26 @@ struct Product {
 
   // Each block of the cluster fetches its share of Bt's tile, for all of them.
   __device__ static void load_tile(Ring& ring, const CUtensorMap& a, const CUtensorMap& bt,
-                                   TileOrigin tile, int steps) {
+                                   Task task, int steps) {
     const int share = Schedule::block_rank() * (kTileCols / kClusterBlocks);
-    for (int step = 0; step < steps; step++, ring.advance()) {
+#pragma unroll 1
+    for (int step = task.slice * steps; step < (task.slice + 1) * steps; step++, ring.advance()) {
       const uint32_t barrier = ring.begin_filling();
-      ptx::load_box(ring.address(), a, step * kDepthBytes, tile.row, barrier);
+      ptx::load_box(ring.address(), a, step * kDepthBytes, task.row, barrier);
       ptx::load_box<kClusterBlocks>(ring.address() + kLeftBytes + share * kDepthBytes, bt,
-                                    step * kDepthBytes, tile.col + share, barrier);
+                                    step * kDepthBytes, task.col + share, barrier);
     }
   }
 
-  __device__ static void count_tile(Ring& ring, uint32_t (&counts)[Mma::kAccumulators],
+  // Returns with the last step still running.
+  __device__ static void count_tile(Ring& ring, const Turns<kConsumers>& turns, Counts& counts,
                                     int consumer, int steps) {
+#pragma unroll 1
     for (int step = 0; step < steps; step++, ring.advance()) {
       const uint64_t a = ptx::tile_descriptor(ring.address() + consumer * Mma::kRows * kDepthBytes);
       const uint64_t bt = ptx::tile_descriptor(ring.address() + kLeftBytes);
       ring.wait_until_filled();
+      turns.take();
       ptx::wgmma_fence();
 #pragma unroll
       for (int byte = 0; byte < kDepthBytes; byte += Mma::kDepthBytes) {
@@ -54,58 +67,84 @@ struct Product {
                    step > 0 || byte > 0);
       }
       ptx::wgmma_commit();
+      turns.pass();
       // This step stays in flight while the stage of the one before goes back to the producer.
       ptx::wgmma_wait<1>();
       if (step > 0) ring.release_previous();
     }
-    ptx::wgmma_wait<0>();
-    ptx::hold_in_place(counts);
-    ring.release_previous();
+  }
+
+  // The whole warp walks the schedule, and its first lane loads.
+  __device__ static void produce(Ring& ring, Schedule schedule, const CUtensorMap& a,
+                                 const CUtensorMap& bt, int steps) {
+    while (!schedule.finished()) {
+      const Task task = schedule.take();
+      if (threadIdx.x % kWarpSize == 0) load_tile(ring, a, bt, task, steps);
+      __syncwarp();
+    }
+  }
+
+  __device__ static void consume(Ring& ring, Schedule schedule, const BitView& c,
+                                 ProductOptions options, int consumer) {
+    const Turns<kConsumers> turns(consumer, options.take_turns);
+    const ParityStore<16, kTileCols> store(c, threadIdx.x / kWarpSize * 16, 0,
+                                           options.steps * 8 * kDepthBytes, options.accumulate);
+    Counts counts;
+    while (!schedule.finished()) {
+      count_tile(ring, turns, counts, consumer, options.steps);
+      const Task task = schedule.take();
+      ptx::wgmma_wait<0>();
+      ptx::hold_in_place(counts);
+      ring.release_previous();
+      store(counts, task.row, task.col);
+    }
+    turns.close();
   }
 
   __device__ static void run(const CUtensorMap& a, const CUtensorMap& bt, const BitView& c,
-                             int steps, int group_height, bool accumulate) {
+                             ProductOptions options) {
     extern __shared__ __align__(ptx::kSwizzleAlignment) uint8_t stages[];
-    const int warpgroup = threadIdx.x / ptx::kWarpgroupThreads;
-    const bool loads = threadIdx.x == kConsumers * ptx::kWarpgroupThreads;
-    if (loads) ptx::prefetch_tensor_map(a), ptx::prefetch_tensor_map(bt);
+    // The shuffle tells the compiler that these are the same for a whole warp.
+    const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarpSize, 0);
+    const int warpgroup = warp / kWarpgroupWarps;
+    if (threadIdx.x == kConsumers * ptx::kWarpgroupThreads) {
+      ptx::prefetch_tensor_map(a), ptx::prefetch_tensor_map(bt);
+    }
     Ring ring(stages);
-    const Schedule schedule(c.rows, c.cols, group_height);
+    const Schedule schedule(c.rows, c.cols, options.slices, options.group_height);
     ptx::wait_for_earlier_kernels();
     ptx::let_next_kernel_start();
 
     if (warpgroup == kConsumers) {
       ptx::shrink_registers<kProducerRegisters>();
-      if (loads) schedule.for_each([&](TileOrigin tile) { load_tile(ring, a, bt, tile, steps); });
+      if (warp % kWarpgroupWarps == 0) produce(ring, schedule, a, bt, options.steps);
     } else {
       ptx::grow_registers<kConsumerRegisters>();
-      uint32_t counts[Mma::kAccumulators];
-      schedule.for_each([&](TileOrigin tile) {
-        count_tile(ring, counts, warpgroup, steps);
-        store_parities(counts, c, tile.row + threadIdx.x / kWarpSize * 16, tile.col, accumulate);
-      });
+      consume(ring, schedule, c, options, warpgroup);
     }
     ring.close();
   }
 };
 
-// Pairs of blocks share each tile of Bt, which takes a third off the traffic from L2.
-extern "C" __global__ __cluster_dims__(2)
-    __launch_bounds__(Product<2>::kThreads,
-                      1) void product_wgmma_paired(const __grid_constant__ CUtensorMap a,
-                                                   const __grid_constant__ CUtensorMap bt,
-                                                   BitView c, int32_t steps, int32_t group_height,
-                                                   int32_t accumulate) {
-  Product<2>::run(a, bt, c, steps, group_height, accumulate);
-}
-F2CORE_PUBLISH(product_wgmma_paired, Product<2>::shape());
+#define F2CORE_PRODUCT_KERNEL(kernel, Variant, ...)                                             \
+  extern "C" __global__ __VA_ARGS__ __launch_bounds__(Variant::kThreads, 1) void kernel(        \
+      const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap bt, BitView c, \
+      int32_t steps, int32_t slices, int32_t group_height, int32_t accumulate,                  \
+      int32_t take_turns) {                                                                     \
+    Variant::run(a, bt, c, {steps, slices, group_height, accumulate != 0, take_turns != 0});    \
+  }                                                                                             \
+  F2CORE_PUBLISH(kernel, Variant::shape())
 
-// For outputs one tile high, and for cards that refuse a cluster launch.
-extern "C" __global__ __launch_bounds__(Product<1>::kThreads, 1) void product_wgmma_single(
-    const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap bt, BitView c,
-    int32_t steps, int32_t group_height, int32_t accumulate) {
-  Product<1>::run(a, bt, c, steps, group_height, accumulate);
-}
-F2CORE_PUBLISH(product_wgmma_single, Product<1>::shape());
+// Pairs of blocks share each tile of Bt, which takes a third off the traffic from L2.
+using Paired = Product<2, 256, 4, 2>;
+F2CORE_PRODUCT_KERNEL(product_wgmma_paired, Paired, __cluster_dims__(2));
+
+// For outputs that do not fill the card, and for cards that refuse a cluster launch.
+using Single = Product<2, 256, 4, 1>;
+F2CORE_PRODUCT_KERNEL(product_wgmma_single, Single);
+
+// For few columns, where most of a stage should be A.
+using Narrow = Product<3, 128, 5, 1>;
+F2CORE_PRODUCT_KERNEL(product_wgmma_narrow, Narrow);
 
 }  // namespace f2core

@@ -1,5 +1,5 @@
 // Kernels that count bits. Each adds into counters that the host has zeroed.
-// Architectures: sm_80 sm_90
+// Architectures: sm_80 sm_90 sm_100 sm_120
 #include "common/grid.cuh"
 #include "common/kernel_record.cuh"
 

@@ -1,4 +1,8 @@
-// From a warp's 16 x 256 accumulators to packed bits in global memory.
+// From a warp's accumulators to packed bits in global memory.
+//
+// Tensor cores give counts in fragments of 16 x 8. Lane 4g + q holds, in entry 2h + e of a
+// fragment's four, row 8h + g and column 2q + e. With a short depth, a product waits for this code
+// more than for the tensor cores, so it has no branches and spreads over both integer pipes.
 #pragma once
 
 #include "common/bit_view.h"
@@ -6,52 +10,114 @@
 
 namespace f2core {
 
-// Two lanes `distance` apart OR their words: the lower lane gets `low`, the upper one `high`.
-__device__ inline uint32_t merge_between_lanes(uint32_t low, uint32_t high, int distance) {
-  const bool upper = threadIdx.x & distance;
-  return (upper ? high : low) | __shfl_xor_sync(kAllLanes, upper ? low : high, distance);
+// Below this depth a count fits 16 bits, so two share a word by a multiply-add.
+constexpr int kShortDepth = 1 << 16;
+
+// The low bytes of every fourth count from `counts` on, which lie in neighbouring fragments.
+template <bool kIsShort>
+__device__ inline uint32_t low_bytes(const uint32_t* counts) {
+  if constexpr (kIsShort) {
+    return __byte_perm(counts[0] + counts[4] * kShortDepth, counts[8] + counts[12] * kShortDepth,
+                       0x6420);
+  } else {
+    return __byte_perm(__byte_perm(counts[0], counts[4], 0x40),
+                       __byte_perm(counts[8], counts[12], 0x40), 0x5410);
+  }
 }
 
-// A lane holds two bits of every byte of a row. The four lanes of a quad trade them, so that lane
-// q ends up with limb q. `half` chooses between the lane's two rows.
-__device__ inline uint64_t pack_parities(const uint32_t (&counts)[128], int half) {
-  uint32_t words[8];
+__device__ inline uint32_t select_bits(uint32_t mask, uint32_t where_set, uint32_t elsewhere) {
+  uint32_t result;
+  asm("lop3.b32 %0, %1, %2, %3, 0xca;" : "=r"(result) : "r"(mask), "r"(where_set), "r"(elsewhere));
+  return result;
+}
+
+// Two lanes kDistance apart join their bits: the lower lane gets `low`, the upper one `high`.
+template <int kDistance>
+__device__ inline uint32_t merge_between_lanes(uint32_t low, uint32_t high) {
+  constexpr uint32_t kLowerLanesBits = kDistance == 2 ? 0x0f0f0f0f : 0x33333333;
+  const bool upper = threadIdx.x & kDistance;
+  return select_bits(upper ? ~kLowerLanesBits : kLowerLanesBits, upper ? high : low,
+                     __shfl_xor_sync(kAllLanes, upper ? low : high, kDistance));
+}
+
+// Lane q holds bits 2q and 2q + 1 of every byte. A quad trades those of four limbs, so that lane q
+// ends up with the whole of limb q. first_count(limb) is where a limb's counts begin.
+template <bool kIsShort, class FirstCount>
+__device__ inline uint64_t pack_parities(const uint32_t* counts, FirstCount first_count) {
+  uint32_t words[8], place = 1u << threadIdx.x % 4 * 2;
+  asm("" : "+r"(place));  // keeps the multiplications below from turning into shifts
 #pragma unroll
   for (int word = 0; word < 8; word++) {
-    uint32_t bits = 0;
-#pragma unroll
-    for (int byte = 0; byte < 4; byte++) {
-      const int first = 4 * (4 * word + byte) + 2 * half;
-      bits = __funnelshift_r(bits, counts[first], 1);
-      bits = __funnelshift_r(bits, counts[first + 1], 7);
-    }
-    words[word] = (bits & 0x03030303) << threadIdx.x % 4 * 2;
+    const uint32_t* first = counts + first_count(word / 2) + word % 2 * 16;
+    words[word] = select_bits(0x55555555, low_bytes<kIsShort>(first) * place,
+                              low_bytes<kIsShort>(first + 1) * (2 * place));
   }
 #pragma unroll
-  for (int i = 0; i < 4; i++) words[i] = merge_between_lanes(words[i], words[i + 4], 2);
+  for (int i = 0; i < 4; i++) words[i] = merge_between_lanes<2>(words[i], words[i + 4]);
 #pragma unroll
-  for (int i = 0; i < 2; i++) words[i] = merge_between_lanes(words[i], words[i + 2], 1);
+  for (int i = 0; i < 2; i++) words[i] = merge_between_lanes<1>(words[i], words[i + 2]);
   return words[0] | uint64_t{words[1]} << 32;
 }
 
-// Stores, or XORs in, the warp's 16 rows from (first_row, first_col), clipped to `c` limb by limb.
-// Columns past the edge were loaded as zeros, so the last limb needs no mask.
-__device__ inline void store_parities(const uint32_t (&counts)[128], const BitView& c,
-                                      int64_t first_row, int64_t first_col, bool accumulate) {
-  const int lane = threadIdx.x % kWarpSize;
-  const int64_t limb = first_col / 64 + lane % 4;
+// A reduction returns nothing, so the warp does not wait for the old limb.
+__device__ inline void store_limb(uint64_t* target, uint64_t bits, bool inside, bool accumulate) {
+  asm volatile(
+      "{\n"
+      ".reg .pred add, put;\n"
+      "setp.ne.b32 add, %2, 0;\n"
+      "setp.ne.b32 put, %3, 0;\n"
+      "@add red.global.xor.b64 [%0], %1;\n"
+      "@put st.global.b64 [%0], %1;\n"
+      "}" ::"l"(__cvta_generic_to_global(target)),
+      "l"(bits), "r"(int(inside & accumulate)), "r"(int(inside & !accumulate))
+      : "memory");
+}
+
+// Stores, or XORs in, a warp's kRows x kCols counts, clipped to `c` limb by limb. Its fragments
+// come in row-major order. Columns past the edge were loaded as zeros, so no limb needs a mask.
+template <int kRows, int kCols>
+class ParityStore {
+ public:
+  static constexpr int kCounts = kRows * kCols / kWarpSize;
+
+  // The warp's share starts at (row, col) of each tile. `depth` bounds the counts.
+  __device__ ParityStore(const BitView& c, int row, int col, int depth, bool accumulate)
+      : c_(c), is_short_(depth < kShortDepth), accumulate_(accumulate) {
+    const int lane = threadIdx.x % kWarpSize;
+    row_ = row + lane / 4 + lane % 4 / kLimbsAcross * 8 * kTurns;
+    limb_ = col / 64 + lane % kLimbsAcross;
+  }
+
+  __device__ void operator()(const uint32_t (&counts)[kCounts], int tile_row, int tile_col) const {
+    uint64_t limbs[kTurns];
+    is_short_ ? pack<true>(limbs, counts) : pack<false>(limbs, counts);
+    const int limb = limb_ + unsigned(tile_col) / 64;
 #pragma unroll
-  for (int half = 0; half < 2; half++) {
-    const uint64_t bits = pack_parities(counts, half);
-    const int64_t row = first_row + 8 * half + lane / 4;
-    if (row >= c.rows || limb >= c.limbs()) continue;
-    if (accumulate) {
-      // Not for atomicity: a reduction returns nothing, so the warp does not wait for the old limb.
-      atomicXor(reinterpret_cast<unsigned long long*>(c.row(row) + limb), bits);
-    } else {
-      c.row(row)[limb] = bits;
+    for (int turn = 0; turn < kTurns; turn++) {
+      const int row = tile_row + row_ + 8 * turn;
+      const bool inside = (row < int(c_.rows)) & (limb < int(c_.limbs()));
+      store_limb(c_.row(row) + limb, limbs[turn], inside, accumulate_);
     }
   }
-}
+
+ private:
+  // A quad stores four limbs a turn. With 128 counts, a turn takes one of a fragment's two rows.
+  static constexpr int kTurns = kCounts / 64, kLimbsAcross = kCols / 64;
+  static_assert(kCounts == 128 || (kRows == 16 && kCols == 128));
+
+  template <bool kIsShort>
+  __device__ static void pack(uint64_t (&limbs)[kTurns], const uint32_t (&counts)[kCounts]) {
+#pragma unroll
+    for (int turn = 0; turn < kTurns; turn++) {
+      limbs[turn] = pack_parities<kIsShort>(counts, [turn](int limb) {
+        return kTurns == 1 ? 32 * (limb % 2) + 2 * (limb / 2) : 32 * limb + 2 * turn;
+      });
+    }
+  }
+
+  const BitView& c_;
+  bool is_short_, accumulate_;
+  int row_, limb_;
+};
 
 }  // namespace f2core

@@ -49,7 +49,7 @@ __device__ inline void grow_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kRegisters));
 }
 
-// Inline assembly has no arrays, so the 128 operands are spelled by the preprocessor.
+// Inline assembly has no arrays, so the operands are spelled by the preprocessor.
 // clang-format off
 #define F2CORE_BIND_4(i) "+r"(d[i]), "+r"(d[i + 1]), "+r"(d[i + 2]), "+r"(d[i + 3])
 #define F2CORE_BIND_16(i) \
@@ -58,28 +58,39 @@ __device__ inline void grow_registers() {
   F2CORE_BIND_16(i), F2CORE_BIND_16(i + 16), F2CORE_BIND_16(i + 32), F2CORE_BIND_16(i + 48)
 #define F2CORE_NAME_10(t) \
   "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9,"
-#define F2CORE_NAME_128                                                                        \
-  F2CORE_NAME_10() F2CORE_NAME_10(1) F2CORE_NAME_10(2) F2CORE_NAME_10(3) F2CORE_NAME_10(4)     \
-  F2CORE_NAME_10(5) F2CORE_NAME_10(6) F2CORE_NAME_10(7) F2CORE_NAME_10(8) F2CORE_NAME_10(9)    \
+#define F2CORE_NAME_60 \
+  F2CORE_NAME_10() F2CORE_NAME_10(1) F2CORE_NAME_10(2) F2CORE_NAME_10(3) F2CORE_NAME_10(4) \
+  F2CORE_NAME_10(5)
+#define F2CORE_NAME_64 F2CORE_NAME_60 "%60,%61,%62,%63"
+#define F2CORE_NAME_128                                                                     \
+  F2CORE_NAME_60 F2CORE_NAME_10(6) F2CORE_NAME_10(7) F2CORE_NAME_10(8) F2CORE_NAME_10(9)    \
   F2CORE_NAME_10(10) F2CORE_NAME_10(11) "%120,%121,%122,%123,%124,%125,%126,%127"
+#define F2CORE_WGMMA_BITS(cols, accumulators, descriptors, add)                 \
+  "{\n"                                                                         \
+  ".reg .pred add;\n"                                                           \
+  "setp.ne.b32 add, " add ", 0;\n"                                              \
+  "wgmma.mma_async.sync.aligned.m64n" #cols "k256.s32.b1.b1.and.popc"           \
+  " {" accumulators "}, " descriptors ", add;\n"                                \
+  "}"
 // clang-format on
 
-// 64 x 256 counts of common one bits, over 256 bits of depth. Lane 4g + q of warp w holds, in
+// 64 x kCols counts of common one bits, over 256 bits of depth. Lane 4g + q of warp w holds, in
 // d[4j + 2h + e], row 16w + 8h + g and column 8j + 2q + e. Counts wrap, which keeps their parity.
+template <int kCols>
 struct WgmmaBits {
-  static constexpr int kRows = 64, kCols = 256, kDepthBytes = 32, kAccumulators = 128;
+  static_assert(kCols == 128 || kCols == 256);
+  static constexpr int kRows = 64, kDepthBytes = 32, kAccumulators = kCols / 2;
 
   __device__ static void issue(uint32_t (&d)[kAccumulators], uint64_t a, uint64_t b, bool add) {
-    asm volatile(
-        "{\n"
-        ".reg .pred add;\n"
-        "setp.ne.b32 add, %130, 0;\n"
-        "wgmma.mma_async.sync.aligned.m64n256k256.s32.b1.b1.and.popc"
-        " {" F2CORE_NAME_128
-        "}, %128, %129, add;\n"
-        "}"
-        : F2CORE_BIND_64(0), F2CORE_BIND_64(64)
-        : "l"(a), "l"(b), "r"(int(add)));
+    if constexpr (kCols == 256) {
+      asm volatile(F2CORE_WGMMA_BITS(256, F2CORE_NAME_128, "%128, %129", "%130")
+                   : F2CORE_BIND_64(0), F2CORE_BIND_64(64)
+                   : "l"(a), "l"(b), "r"(int(add)));
+    } else {
+      asm volatile(F2CORE_WGMMA_BITS(128, F2CORE_NAME_64, "%64, %65", "%66")
+                   : F2CORE_BIND_64(0)
+                   : "l"(a), "l"(b), "r"(int(add)));
+    }
   }
 };
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from f2core import gpu, system
-from f2core.bench import cpu_suite, dispatch_suite, file_suite, gpu_suite, rref_suite
+from f2core.bench import cpu_suite, dispatch_suite, file_suite, gpu_suite, rref_suite, shape_suite
 from f2core.bench.measurement import Measurement
 from f2core.errors import BackendUnavailableError
 
 CPU_SUITES, GPU_SUITES = ("cpu", "cpu-rref"), ("gpu", "gpu-rref")
-SUITES = (*CPU_SUITES, *GPU_SUITES, "dispatch", "files")
+SUITES = (*CPU_SUITES, *GPU_SUITES, "gpu-shapes", "gpu-sweep", "dispatch", "files")
 
 
 def describe_machine(suites: Sequence[str]) -> tuple[dict[str, Any], float]:
@@ -35,6 +35,8 @@ def run_suites(
         "cpu-rref": rref_suite.run_on_cpu(sizes, files),
         "gpu": gpu_suite.run(sizes),
         "gpu-rref": rref_suite.run_on_gpu(sizes, files),
+        "gpu-shapes": shape_suite.run(sizes),
+        "gpu-sweep": shape_suite.sweep(sizes),
         "dispatch": dispatch_suite.run(sizes),
         "files": file_suite.run(sizes, files),
     }

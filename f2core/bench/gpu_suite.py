@@ -12,6 +12,7 @@ from f2core.bench import memory
 from f2core.bench.checks import is_product
 from f2core.bench.measurement import Measurement, Timing, time_calls
 from f2core.blocks import Limbs
+from f2core.gpu.product_planner import strassen_levels
 from f2core.matrix import Matrix
 
 SIZES = (4096, 8192, 16384, 32768)
@@ -60,9 +61,11 @@ def _resident(a: Matrix, b: Matrix, check: Check) -> Iterator[Measurement]:
     (steady,) = time_calls(lambda: a @ b, finish=backend.synchronize, batch_seconds=BATCH_SECONDS)
     (single,) = time_calls(lambda: a @ b, finish=backend.synchronize)
     extra = memory.peak_matrices(lambda: a @ b, a)
+    label: dict[str, float | str] = {"tops": "effective"} if strassen_levels((len(a),) * 3) else {}
     correct = check(steady.result.to_limbs())
-    yield steady.of_product("resident, back to back", len(a), correct, **extra)
-    yield single.of_product("resident, waiting for each", len(a), check(single.result.to_limbs()))
+    yield steady.of_product("resident, back to back", len(a), correct, **extra, **label)
+    correct = check(single.result.to_limbs())
+    yield single.of_product("resident, waiting for each", len(a), correct, **label)
 
 
 def _kernel(a: Matrix, b: Matrix, check: Check) -> Measurement:

@@ -19,8 +19,12 @@ def peak_matrices(work: Callable[[], object], like: Matrix) -> dict[str, float |
     size = 8 * len(like) * limb_count(like.shape[1])
     if size < SMALLEST_BYTES:
         return {}
-    extra = _on_host(work) if like.device == "cpu" else _on_gpu(work)
+    extra = peak_bytes(work, like.device)
     return {} if extra is None else {"extra_matrices": round(extra / size, 2)}
+
+
+def peak_bytes(work: Callable[[], object], device: str) -> int | None:
+    return _on_host(work) if device == "cpu" else _on_gpu(work)
 
 
 def _on_host(work: Callable[[], object]) -> int | None:

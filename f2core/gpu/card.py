@@ -14,6 +14,7 @@ from f2core.errors import BackendUnavailableError
 from f2core.gpu import catalogue, driver, planner
 from f2core.gpu.facts import DeviceFacts
 from f2core.gpu.memory import Allocation, DeviceBlock, DevicePool
+from f2core.gpu.product_planner import ProductPlanner
 from f2core.gpu.streams import Lane, Stream
 
 logger = logging.getLogger("f2core")
@@ -37,6 +38,7 @@ class Card:
         self._launch_config = functools.lru_cache(1024)(self._make_launch_config)
         kernels = catalogue.kernels_for(facts.capability)
         self.records = {name: record for name, (record, _) in kernels.items()}
+        self.products = ProductPlanner(facts, self.records)
         driver.push_context(self.context)
         try:
             self.lanes = [Lane() for _ in range(LANES)]

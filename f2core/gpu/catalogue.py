@@ -39,9 +39,13 @@ class Cubin(NamedTuple):
     architecture: str
     path: Path
 
+    @property
+    def capability(self) -> tuple[int, int]:
+        return divmod(int(self.architecture[3:].rstrip("a")), 10)
+
     def runs_on(self, capability: tuple[int, int]) -> bool:
         """Code for sm_XY runs on X.Y and later minor versions; code for sm_XYa on X.Y alone."""
-        major, minor = divmod(int(self.architecture[3:].rstrip("a")), 10)
+        major, minor = self.capability
         if self.architecture.endswith("a"):
             return capability == (major, minor)
         return capability[0] == major and capability[1] >= minor
@@ -59,7 +63,8 @@ class Cubin(NamedTuple):
 def cubins() -> list[Cubin]:
     # An editable install keeps built files in a second folder of the package.
     paths = [path for folder in gpu.__path__ for path in Path(folder).glob("kernels/*.cubin")]
-    return [Cubin(Path(p.stem).stem, Path(p.stem).suffix[1:], p) for p in sorted(paths)]
+    found = [Cubin(Path(path.stem).stem, Path(path.stem).suffix[1:], path) for path in paths]
+    return sorted(found, key=lambda cubin: (cubin.source, cubin.capability))
 
 
 def is_stub() -> bool:
@@ -76,20 +81,19 @@ def built_architectures() -> dict[str, list[str]]:
 
 def kernels_for(capability: tuple[int, int]) -> dict[str, tuple[KernelRecord, Path]]:
     """Each kernel that runs on such a card, from the newest architecture that does."""
-    usable = [cubin for cubin in cubins() if cubin.runs_on(capability)]
-    return {record.name: (record, cubin.path) for cubin in usable for record in cubin.records()}
+    newest = {cubin.source: cubin for cubin in cubins() if cubin.runs_on(capability)}.values()
+    return {record.name: (record, cubin.path) for cubin in newest for record in cubin.records()}
 
 
 def why_unusable(facts: DeviceFacts) -> str | None:
     if is_stub():
         return STUB_REASON
     demanded = settings.current().gpu_kernel
-    source = f"product_{demanded or 'wgmma'}"
-    if source not in built_architectures():
-        return f"F2CORE_GPU_KERNEL is {demanded!r}, and this build has no such kernel"
+    source = f"product_{demanded or 'mma'}"  # every card that runs wgmma runs mma too
     if not any(cubin.source == source and cubin.runs_on(facts.capability) for cubin in cubins()):
+        kernel = f"F2CORE_GPU_KERNEL={demanded}" if demanded else "the product kernel"
         return (
             "{} has compute capability {}.{}, ".format(facts.name, *facts.capability)
-            + f"and the product kernel is built for {', '.join(built_architectures()[source])}"
+            + f"and {kernel} is built for {', '.join(built_architectures()[source])}"
         )
     return None

@@ -190,6 +190,10 @@ def download(target: int, source: int, size: int, stream: Handle) -> None:
     _call(cu.cuMemcpyDtoHAsync, target, source, size, stream)
 
 
+def copy(target: int, source: int, size: int, stream: Handle) -> None:
+    _call(cu.cuMemcpyDtoDAsync, target, source, size, stream)
+
+
 # Kernels
 
 

@@ -28,6 +28,15 @@ class DevicePool:
     def used_bytes(self) -> int:
         return sum(self.live.copy().values())
 
+    def available_bytes(self) -> int:
+        """About the most that an allocation could get now."""
+        used, limit = self.used_bytes(), settings.current().device_memory
+        held = (
+            used if self.handle is None else driver.pool_bytes(self.handle, "RESERVED_MEM_CURRENT")
+        )
+        free = driver.free_bytes() + held - used
+        return free if limit is None else min(free, limit - used)
+
     def allocate(self, size: int, stream: Stream, reclaim: Callable[[], None]) -> "Allocation":
         """`reclaim` waits for pending frees and empties the pool, before a second try."""
         limit = settings.current().device_memory

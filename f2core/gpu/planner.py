@@ -1,19 +1,10 @@
 """Pure functions from shapes and device facts to launch plans."""
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
 
 from f2core.blocks import bands, limb_count
 from f2core.gpu.catalogue import KernelRecord
 from f2core.gpu.facts import DeviceFacts
-
-PAIRED, SINGLE = "product_wgmma_paired", "product_wgmma_single"
-
-# The copy engine takes signed 32-bit coordinates, so longer sides are cut into windows.
-LONGEST_SIDE = 1 << 30
-# Bands of the output that are in work together: see cuda/pipeline/tile_schedule.cuh.
-GROUP_HEIGHT = 8
 
 WARP_THREADS, RESIDENT_THREADS = 32, 2048
 SMALLEST_BAND_BYTES, LARGEST_BAND_BYTES = 2 << 20, 64 << 20
@@ -24,13 +15,6 @@ LARGEST_BAND_VOLUME = 1 << 47
 LINE_BITS = 1024
 SMALL_TEMPORARY_BITS = 1 << 23
 SMALLEST_COMPACTED_BITS = 1 << 28
-
-
-class ProductPlan(NamedTuple):
-    kernel: str
-    blocks: int
-    steps: int
-    group_height: int
 
 
 def divide_up(value: int, step: int) -> int:
@@ -45,28 +29,6 @@ def row_pitch(cols: int) -> int:
     limbs = limb_count(cols)
     granule = 16 if limbs > 64 else 2
     return divide_up(limbs, granule) * granule
-
-
-def plan_product(
-    rows: int,
-    depth: int,
-    cols: int,
-    facts: DeviceFacts,
-    records: Mapping[str, KernelRecord],
-    *,
-    clusters: bool,
-) -> ProductPlan:
-    """One launch of the persistent kernel. No dimension is zero or above LONGEST_SIDE."""
-    single = records[SINGLE]
-    across = divide_up(cols, single.tile_cols)
-    down = divide_up(rows, single.tile_rows)
-    # Pairs save traffic only if both blocks have rows, and only matter once the card is full.
-    paired = clusters and down > 1 and down * across > facts.multiprocessors
-    record = records[PAIRED] if paired else single
-    tile_bands = divide_up(down, record.cluster) * across
-    running = min(tile_bands, facts.multiprocessors // record.cluster)
-    steps = divide_up(depth, record.tile_depth)
-    return ProductPlan(record.name, running * record.cluster, steps, GROUP_HEIGHT)
 
 
 def streaming_blocks(cells: int, record: KernelRecord, facts: DeviceFacts) -> int:

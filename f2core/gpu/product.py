@@ -3,11 +3,13 @@
 import functools
 import itertools
 
+from f2core import settings
 from f2core.blocks import bands, limb_count
 from f2core.errors import CudaError
 from f2core.gpu import driver, planner
 from f2core.gpu.card import Card, logger, reading
 from f2core.gpu.memory import DeviceBlock
+from f2core.gpu.product_planner import LONGEST_SIDE, MMA, ProductPlan
 from f2core.gpu.streams import Stream
 
 # The pool hands out the same addresses again and again, so the same maps recur.
@@ -42,10 +44,10 @@ def multiply(
     a.allocation.before_reading(stream)
     bt.allocation.before_reading(stream)
     sides = c.rows, c.cols, a.cols
-    if max(sides) <= planner.LONGEST_SIDE:
+    if max(sides) <= LONGEST_SIDE:
         _launch(card, stream, c, a, bt, accumulate)
         return
-    for rows, cols, depth in itertools.product(*(bands(n, planner.LONGEST_SIDE) for n in sides)):
+    for rows, cols, depth in itertools.product(*(bands(n, LONGEST_SIDE) for n in sides)):
         _launch(
             card,
             stream,
@@ -56,9 +58,16 @@ def multiply(
         )
 
 
+def is_aligned(block: DeviceBlock) -> bool:
+    """Whether its rows can be read 16 bytes at a time."""
+    return (
+        block.address % 16 == 0 and block.pitch % 2 == 0 and block.pitch >= limb_count(block.cols)
+    )
+
+
 def _loadable(card: Card, stream: Stream, block: DeviceBlock) -> DeviceBlock:
-    """The block itself if the copy engine can read it where it lies, or else an aligned copy."""
-    if block.address % 16 == 0 and block.pitch % 2 == 0 and block.pitch >= limb_count(block.cols):
+    """The block itself if the kernels can read it where it lies, or else an aligned copy."""
+    if is_aligned(block):
         return block
     aligned = card.allocate(stream, block.rows, block.cols)
     card.write(stream, "copy_limbs", aligned, block)
@@ -68,19 +77,21 @@ def _loadable(card: Card, stream: Stream, block: DeviceBlock) -> DeviceBlock:
 def _launch(
     card: Card, stream: Stream, c: DeviceBlock, a: DeviceBlock, bt: DeviceBlock, accumulate: bool
 ) -> None:
-    def plan_with(clusters: bool) -> planner.ProductPlan:
-        return planner.plan_product(
-            c.rows, a.cols, c.cols, card.facts, card.records, clusters=clusters
-        )
+    shape, family = (c.rows, a.cols, c.cols), settings.current().gpu_kernel
 
-    def launch(plan: planner.ProductPlan) -> None:
-        record = card.records[plan.kernel]
+    def launch(plan: ProductPlan) -> None:
+        record, sliced = card.records[plan.kernel], plan.slices > 1
+        if sliced and not accumulate:
+            card.write(stream, "fill_constant", c, 0)
+        common = c.view(), plan.steps, plan.slices, plan.group_height, int(accumulate or sliced)
+        if plan.kernel == MMA:
+            card.launch(stream, plan.kernel, plan.blocks, a.view(), bt.view(), *common)
+            return
         a_map = _tensor_map(a, record.tile_depth, record.tile_rows)
         bt_map = _tensor_map(bt, record.tile_depth, record.tile_cols // record.cluster)
-        arguments = a_map, bt_map, c.view(), plan.steps, plan.group_height, int(accumulate)
-        card.launch(stream, plan.kernel, plan.blocks, *arguments)
+        card.launch(stream, plan.kernel, plan.blocks, a_map, bt_map, *common, int(plan.take_turns))
 
-    plan = plan_with(card.clusters_work)
+    plan = card.products.plan(shape, family, card.clusters_work)
     try:
         launch(plan)
     except CudaError as error:
@@ -88,7 +99,7 @@ def _launch(
             raise
         # Shared and partitioned cards may refuse clusters. A refused launch has written nothing,
         # and clusters are to blame only if a launch without them succeeds.
-        launch(plan_with(clusters=False))
+        launch(card.products.plan(shape, family, False))
         logger.warning("%s refuses cluster launches, so products go without: %s", card.name, error)
         card.clusters_work = False
 

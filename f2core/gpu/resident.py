@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from f2core.blocks import HostBlock, Indices
-from f2core.gpu import elimination, exchange, planner, product, transfer
+from f2core.gpu import elimination, exchange, planner, product, strassen, transfer
 from f2core.gpu.card import Card, reading
 from f2core.gpu.memory import DeviceBlock
 
@@ -71,6 +71,8 @@ class GpuBackend:
         accumulate: bool,
     ) -> None:
         with self.card as lane:
+            if strassen.multiply(self.card, lane.compute, c, a, b, b_transposed, accumulate):
+                return
             bt = product.right_operand(self.card, lane.compute, b, b_transposed)
             product.multiply(self.card, lane.compute, c, a, bt, accumulate)
 

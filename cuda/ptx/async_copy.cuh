@@ -1,0 +1,25 @@
+// Asynchronous 16-byte copies from global to shared memory (sm_80).
+#pragma once
+
+#include <cstdint>
+
+namespace f2core::ptx {
+
+constexpr int kChunkBytes = 16;
+
+// Reads the first `bytes` of a chunk, and fills the rest with zeros.
+__device__ inline void copy_chunk(uint32_t target, const void* source, int bytes) {
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(target),
+               "l"(__cvta_generic_to_global(source)), "r"(bytes)
+               : "memory");
+}
+
+__device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits for this thread's own copies only.
+template <int kGroupsLeftRunning>
+__device__ inline void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(kGroupsLeftRunning) : "memory");
+}
+
+}  // namespace f2core::ptx
