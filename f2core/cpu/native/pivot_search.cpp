@@ -21,12 +21,18 @@ int leading_column(const uint64_t* limbs, int64_t count) {
   return -1;
 }
 
+int count_settled_columns(const Panel& panel) {
+  int limbs = 0;
+  while (limbs < kPanelLimbs && ~panel.pivots[limbs] == 0) limbs++;
+  return 64 * limbs;
+}
+
 }  // namespace
 
 // Dense input is settled by the first batch. Otherwise each round adds rows that the pivots so far
 // do not span, so it finds at least one more pivot, and usually all that the batch has.
 void PivotSearch::run(BitView window) {
-  columns_.clear(), sources_.clear();
+  columns_.clear(), sources_.clear(), settled_ = 0;
   std::vector<int64_t> batch;
   for (int64_t next = 0; next < window.rows && rank() < window.cols;) {
     const size_t wanted = next == 0 ? window.cols + kSpareRows : kBatchRows;
@@ -57,11 +63,14 @@ void PivotSearch::add_candidates(BitView window, const std::vector<int64_t>& row
   context_.kernels.reduce_panel(*panel_);
 
   columns_.clear(), sources_.clear(), runs_.clear();
+  settled_ = count_settled_columns(*panel_);
   for (int column = 0; column < window.cols; column++) {
     if (!(panel_->pivots[column / 64] >> column % 64 & 1)) continue;
     const bool adjacent = column % 64 != 0 && rank() % 64 != 0 && columns_.back() == column - 1;
-    if (!adjacent) runs_.push_back({column, rank(), 0});
-    runs_.back().length++;
+    if (column >= settled_) {
+      if (!adjacent) runs_.push_back({column, rank(), 0});
+      runs_.back().length++;
+    }
     columns_.push_back(column);
     sources_.push_back(candidates[panel_->row_of_column[column]]);
   }
@@ -101,13 +110,8 @@ void PivotSearch::drop_spanned_rows(BitView window, std::vector<int64_t>& rows) 
   rows.insert(rows.end(), others.begin(), others.end());
 }
 
-int PivotSearch::settled_columns() const {
-  int limbs = 0;
-  while (limbs < kPanelLimbs && ~panel_->pivots[limbs] == 0) limbs++;
-  return 64 * limbs;
-}
-
 void PivotSearch::compress(uint64_t* target, const uint64_t* limbs) const {
+  for (int limb = 0; limb < settled_ / 64; limb++) target[limb] = limbs[limb];
   uint64_t packed = 0;
   for (const Run& run : runs_) {
     const uint64_t bits = limbs[run.from / 64] >> run.from % 64 & ~uint64_t{0} >> (64 - run.length);

@@ -20,7 +20,7 @@ class PivotSearch {
   const std::vector<int64_t>& sources() const { return sources_; }  // the row chosen for each
 
   // How many columns lie in the leading limbs that are all pivots.
-  int settled_columns() const;
+  int settled_columns() const { return settled_; }
 
   // rank x rank: row i of the reduced form is row i of this times the source rows.
   void write_transform(BitView target) const;
@@ -44,7 +44,8 @@ class PivotSearch {
   std::unique_ptr<Panel> panel_;
   std::vector<int> columns_;
   std::vector<int64_t> sources_;
-  std::vector<Run> runs_;
+  int settled_ = 0;
+  std::vector<Run> runs_;  // past the settled columns
 };
 
 }  // namespace f2core
