@@ -21,7 +21,9 @@ GPU_CALL_SECONDS = 80e-6
 GPU_PRODUCT_SECONDS = 45e-6
 BUS_BYTES_PER_SECOND = 40e9
 GPU_BIT_PRODUCTS_PER_SECOND = 5e15
-GPU_SECONDS_PER_PIVOT = 0.3e-6
+GPU_SECONDS_PER_PIVOT = 0.55e-6
+# The part of a CPU elimination that threads do not shorten, for each pivot and each row and column.
+CPU_SERIAL_SECONDS = 0.075e-9
 # No CPU needs as long as a GPU call for a product this small, so it is not even estimated.
 SMALL_VOLUME = 400**3
 
@@ -53,7 +55,8 @@ def choose_gpu_for_elimination(rows: int, cols: int) -> "GpuBackend | None":
         return gpu.backend(0) if settings.current().backend == "cuda" else None
     on_gpu = GPU_CALL_SECONDS + rows * cols / 4 / BUS_BYTES_PER_SECOND
     on_gpu += pivots * GPU_SECONDS_PER_PIVOT + 2 * volume / GPU_BIT_PRODUCTS_PER_SECOND
-    return _gpu_if_it_saves(cpu.estimate_dense_seconds(volume) - on_gpu, 1)
+    on_cpu = cpu.estimate_dense_seconds(volume) + pivots * (rows + cols) * CPU_SERIAL_SECONDS
+    return _gpu_if_it_saves(on_cpu - on_gpu, 1)
 
 
 def _is_open_choice(volume: int) -> bool:

@@ -69,6 +69,13 @@ def test_small_and_sparse_products_stay_on_the_cpu(choose):
     assert choose(Matrix.zeros(4096, 4096), 2**16) == "cpu"
 
 
+def test_many_threads_do_not_keep_a_large_elimination_from_a_started_gpu(choose):
+    assert choose(Matrix.random(4096, 4096, 1), 2**22) == "gpu"
+    with f2core.config(threads=16):
+        choices = [dispatch.choose_gpu_for_elimination(n, n) for n in (512, 1024, 4096, 8192)]
+    assert choices == [None, None, "gpu", "gpu"]
+
+
 @pytest.mark.parametrize("after_writing", [False, True])
 def test_a_gpu_failure_warns_and_finishes_on_the_cpu(monkeypatch, auto, after_writing):
     monkeypatch.setattr(dispatch, "choose_gpu", lambda *_: FailingGpu(after_writing))

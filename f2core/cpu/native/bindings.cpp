@@ -153,8 +153,7 @@ void bind_readers(nb::class_<Engine>& engine) {
     self.run(count_row_ones, out.data(), bits(a, out.shape(0), cols));
   });
   engine.def("estimate_dense_seconds", [](const Engine& self, double volume) {
-    const double nanoseconds = volume / self.kernels->dense_rate;
-    return 1e-9 * nanoseconds / Executor(self.threads).threads_for(nanoseconds);
+    return Executor(self.threads).estimate_seconds(volume / self.kernels->dense_rate);
   });
   engine.def("estimate_product_seconds",
              [](const Engine& self, ConstLimbs a, int64_t depth, int64_t cols) {

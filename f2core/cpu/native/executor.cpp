@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 
+#include <cmath>
 #include <condition_variable>
 #include <cstdio>
 #include <exception>
@@ -173,6 +174,11 @@ int Executor::threads_for(double nanoseconds) {
   if (nanoseconds < 2 * kNanosecondsPerThread) return 1;
   if (threads_ == 0) threads_ = usable_cpus();
   return int(std::min<double>(threads_, nanoseconds / kNanosecondsPerThread));
+}
+
+// Threads share caches, memory and often cores: sixteen are four to nine times as fast as one.
+double Executor::estimate_seconds(double nanoseconds) {
+  return 1e-9 * nanoseconds / std::pow(threads_for(nanoseconds), 0.7);
 }
 
 void Executor::run(int64_t count, int threads, const std::function<void(int64_t)>& task) {

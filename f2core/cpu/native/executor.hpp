@@ -31,6 +31,9 @@ class Executor {
   // How many threads work of about this duration deserves. Small work stays on the caller.
   int threads_for(double nanoseconds);
 
+  // About how long those threads take over it.
+  double estimate_seconds(double nanoseconds);
+
   // Calls task(0) ... task(count - 1) on up to `threads` threads, the caller's among them. When a
   // task throws, the others are dropped, and the exception is rethrown once none is running.
   void run(int64_t count, int threads, const std::function<void(int64_t)>& task);

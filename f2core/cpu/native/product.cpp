@@ -118,8 +118,8 @@ void multiply(Context context, BitView c, BitView a, BitView b, bool b_transpose
 
 double estimate_product_seconds(Context context, BitView a, int64_t cols) {
   if (a.rows == 0 || a.cols == 0 || cols == 0) return 0;
-  const double nanoseconds = choose_method(context.kernels, a, cols, false).nanoseconds;
-  return 1e-9 * nanoseconds / context.executor.threads_for(nanoseconds);
+  const Choice choice = choose_method(context.kernels, a, cols, false);
+  return context.executor.estimate_seconds(choice.nanoseconds);
 }
 
 }  // namespace f2core
