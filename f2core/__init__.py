@@ -24,7 +24,8 @@ from f2core.linalg import (
     solve,
     systematic_form,
 )
-from f2core.matrix import Matrix, matmul
+from f2core.matrix import Matrix
+from f2core.multiplication import matmul
 from f2core.settings import config
 from f2core.stacking import block, hstack, kron, vstack
 from f2core.system import info, release_memory, synchronize

@@ -1,4 +1,4 @@
-"""The `Matrix` class and `matmul`: they check arguments and keep value semantics."""
+"""The `Matrix` class, which checks arguments and keeps value semantics."""
 
 import copyreg
 import operator
@@ -14,6 +14,7 @@ from f2core import conversion, cpu, display, dlpack, indexing, interop, picture,
 from f2core.blocks import HostBlock
 from f2core.conversion import dimension
 from f2core.interop import packed, pickling, sparse, tensors
+from f2core.pieces import is_oversized
 from f2core.storage import Storage, backend_for, require_same_device
 
 Vector = NDArray[np.uint8]
@@ -200,11 +201,11 @@ class Matrix:
     def __matmul__(self, other: Any) -> Any: ...
     def __matmul__(self, other: Any) -> Any:
         if type(other) is Matrix:
-            return wrap(products.multiply(self._upright(), other._storage))
-        return matmul(self, other) if _is_operand(other) else NotImplemented
+            return wrap(products.multiply(self._left_factor(), other._storage))
+        return multiply_any(self, other) if _is_operand(other) else NotImplemented
 
     def __rmatmul__(self, other: Any) -> Any:
-        return matmul(other, self) if _is_operand(other) else NotImplemented
+        return multiply_any(other, self) if _is_operand(other) else NotImplemented
 
     def __pow__(self, exponent: SupportsIndex) -> "Matrix":
         if not isinstance(exponent, SupportsIndex):
@@ -324,6 +325,10 @@ class Matrix:
         storage = self._storage
         return self._unshare(storage) if storage.transposed else storage
 
+    def _left_factor(self) -> Storage:
+        storage = self._storage
+        return storage if not storage.transposed or is_oversized(storage) else self._upright()
+
     def _writable(self) -> Storage:
         storage = self._storage
         return storage if storage.writable else self._unshare(storage)
@@ -344,7 +349,10 @@ def wrap(storage: Storage) -> Matrix:
 
 
 def from_block(block: HostBlock, device: str | None = None) -> Matrix:
-    return wrap(Storage(cpu.BACKEND, block).to(backend_for(device)))
+    storage = Storage(cpu.BACKEND, block)
+    if not block.limbs.flags.writeable:
+        storage.freeze()
+    return wrap(storage.to(backend_for(device)))
 
 
 def as_operand(data: Any) -> Any:
@@ -377,29 +385,18 @@ def _is_operand(value: object) -> bool:
     return isinstance(value, Matrix | list | tuple) or getattr(value, "ndim", 0) > 0
 
 
-def matmul(a: Any, b: Any, *, out: Matrix | None = None, accumulate: bool = False) -> Any:
-    """The product a @ b over GF(2).
-
-    A 1-D operand gives a 1-D `uint8` array. With `out`, the product is stored there, or added to
-    it if `accumulate` is true, and `out` is returned. An interrupted call leaves `out` undefined.
-    """
-    if out is not None and not isinstance(out, Matrix):
-        raise TypeError(f"out must be a Matrix, not {type(out).__name__}")
-    if accumulate and out is None:
-        raise ValueError("accumulate=True needs out=, the matrix to add to")
-    device = common_device(a, b, out)
-    (left, a_is_vector), (right, b_is_vector) = _factor(a, device), _factor(b, device)
-    if b_is_vector:
-        right = right.T
+def multiply_any(a: Any, b: Any) -> Any:
+    """a @ b, for anything that `Matrix()` takes, and for vectors."""
+    device = common_device(a, b)
+    (left, a_is_vector), (right, b_is_vector) = as_factor(a, device), as_factor(b, device)
+    result = left @ (right.T if b_is_vector else right)
     if not (a_is_vector or b_is_vector):
-        return left @ right if out is None else _multiply_into(out, left, right, bool(accumulate))
-    if out is not None:
-        raise ValueError("out= needs two 2-D operands")
-    entries = (left @ right).to_numpy().reshape(-1)
+        return result
+    entries = result.to_numpy().reshape(-1)
     return entries[0] if a_is_vector and b_is_vector else entries
 
 
-def _factor(data: Any, device: str | None) -> tuple[Matrix, bool]:
+def as_factor(data: Any, device: str | None) -> tuple[Matrix, bool]:
     """`data` as a matrix, and whether it was a vector, which becomes one row."""
     if isinstance(data, Matrix):
         return data, False
@@ -408,9 +405,9 @@ def _factor(data: Any, device: str | None) -> tuple[Matrix, bool]:
     return Matrix(entries[None, :] if is_vector else entries, device=device), is_vector
 
 
-def _multiply_into(out: Matrix, a: Matrix, b: Matrix, accumulate: bool) -> Matrix:
+def multiply_into(out: Matrix, a: Matrix, b: Matrix, accumulate: bool) -> Matrix:
     # The claims make `out` count as shared when it is also an operand.
-    left, right = a._upright().share(), b._storage.share()
+    left, right = a._left_factor().share(), b._storage.share()
     shape = products.check_operands(left, right)
     if out.shape != shape:
         raise ValueError(f"the product has shape {shape}, but out has shape {out.shape}")

@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from f2core import cpu, dispatch, elimination, progress
+from f2core import cpu, dispatch, elimination, pieces, progress
 from f2core.backend import Backend
 from f2core.blocks import HostBlock
 from f2core.dispatch import logger
@@ -23,21 +23,42 @@ def check_operands(a: Storage, b: Storage) -> tuple[int, int]:
 
 
 def multiply(a: Storage, b: Storage) -> Storage:
-    """`a` is upright."""
+    """`a` is upright, or oversized."""
     result = Storage(a.backend, a.backend.empty(*check_operands(a, b)))
     multiply_into(result, a, b, accumulate=False, visible=False)
     return result
 
 
 def multiply_into(out: Storage, a: Storage, b: Storage, *, accumulate: bool, visible: bool) -> None:
-    """`a` is upright and `out` writable. `visible` says that the user can already see `out`."""
+    """As `multiply`, with `out` writable. `visible` says that the user can already see `out`."""
     backend = a.backend
     if backend is cpu.BACKEND:
+        if pieces.is_oversized(a) or pieces.is_oversized(b):
+            multiply_in_pieces(out, a, b, accumulate=accumulate)
+            return
         if _multiply_through_gpu(out.block, a.block, b, accumulate, visible):
             return
         if logger.isEnabledFor(logging.DEBUG):
             logger.debug("product %s @ %s on cpu: %s", a.shape, b.shape, cpu.instruction_set())
     backend.multiply(out.block, a.block, b.block, b_transposed=b.transposed, accumulate=accumulate)
+
+
+def multiply_in_pieces(out: Storage, a: Storage, b: Storage, *, accumulate: bool) -> None:
+    """For host operands of any size, which may be windows, and either way up."""
+    shape = rows, depth, cols = *a.shape, b.shape[1]
+    with progress.in_stages("product", rows * depth * cols) as stage:
+        for down, across, stretches in pieces.cut(shape):
+            target = pieces.window(out, down, across)
+            total = pieces.in_memory(target)
+            for stretch in stretches or [range(0)]:
+                with stage(len(down) * len(stretch) * len(across)):
+                    left = pieces.in_memory(pieces.window(a, down, stretch).upright())
+                    right = pieces.in_memory(pieces.window(b, stretch, across))
+                    adds = accumulate or stretch.start > 0
+                    multiply_into(total, left, right, accumulate=adds, visible=adds)
+                    del left, right  # so that the next pieces take their memory
+            if total is not target:
+                cpu.BACKEND.copy(target.block, total.block)
 
 
 def _multiply_through_gpu(

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from f2core import settings
@@ -26,3 +26,30 @@ def track(label: str, total: int) -> Iterator[Callable[[int], object] | None]:
             yield lambda done: bar.update(done - bar.n)
     else:
         yield None
+
+
+@contextmanager
+def in_stages(
+    label: str, total: int, done: int = 0
+) -> Iterator[Callable[[int], AbstractContextManager[None]]]:
+    """Yield `stage(size)`, within which all reports count as progress through `size` of `total`."""
+    with track(label, 100) as report:
+
+        def advance_to(position: int) -> None:
+            if report:
+                report(100 * position // max(total, 1))
+
+        @contextmanager
+        def stage(size: int) -> Iterator[None]:
+            nonlocal done
+
+            def forward(label: str, steps: int, all_steps: int) -> None:
+                advance_to(done + size * steps // max(all_steps, 1))
+
+            with settings.override(progress=forward if report else False):
+                yield
+            done += size
+            advance_to(done)
+
+        advance_to(done)
+        yield stage

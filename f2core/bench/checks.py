@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from f2core import settings
 from f2core.blocks import Limbs, bands
-from f2core.matrix import Matrix, matmul
+from f2core.matrix import Matrix
+from f2core.multiplication import matmul
 
 ROUNDS = 4
 RANDOM_ROWS, SAMPLED_ROWS = 48, 16

@@ -35,11 +35,12 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
 
 
-def _one_line(error: Exception) -> str:
-    message = str(error)
+def _one_line(error: BaseException) -> str:
+    message = "interrupted" if isinstance(error, KeyboardInterrupt) else str(error)
     if isinstance(error, OSError) and error.filename:
         message = f"{error.filename}: {error.strerror}"
-    return " ".join(message.splitlines()) or type(error).__name__
+    message = " ".join(message.splitlines()) or type(error).__name__
+    return "; ".join([message, *getattr(error, "__notes__", [])])
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -59,10 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader has left
         return 1
-    except USER_FACING_ERRORS as error:
+    except (KeyboardInterrupt, *USER_FACING_ERRORS) as error:
         print(f"f2core {options.command}: {_one_line(error)}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print(f"f2core {options.command}: interrupted", file=sys.stderr)
-        return INTERRUPTED
+        return INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
     return status

@@ -2,10 +2,11 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable
 from typing import Any
 
-from f2core import linalg
+from f2core import file_product, linalg
 from f2core.cli import files
 from f2core.matrix import Matrix
 
@@ -49,14 +50,35 @@ class Rank:
         return 0
 
 
+class Matmul:
+    """Multiply A by B. With -o, a long product that was stopped goes on when it is run again."""
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        files.add_inputs(parser, a="the left factor", b="the right factor")
+        files.add_output(parser)
+        parser.add_argument(
+            "--transpose-b", action="store_true", help="multiply by the transpose of B"
+        )
+
+    def run(self, options: argparse.Namespace) -> int:
+        with files.reading(options) as (a, b):
+            right = b.T if options.transpose_b else b
+            if files.is_printed(options):
+                files.deliver(options, a @ right)
+                return 0
+
+            def announce(rows: int) -> None:
+                print(f"f2core matmul: going on from row {rows} of {len(a)}", file=sys.stderr)
+
+            path = options.output
+            result = file_product.multiply(path, a, right, format=options.to, on_resume=announce)
+            files.report(options, result, output=path)
+        return 0
+
+
 def convert(a: Matrix, transpose: bool) -> Result:
     """Write a matrix in another format."""
     return a.T if transpose else a, {}
-
-
-def matmul(a: Matrix, b: Matrix, transpose_b: bool) -> Result:
-    """Multiply A by B."""
-    return a @ (b.T if transpose_b else b), {}
 
 
 def rref(a: Matrix) -> Result:
@@ -84,11 +106,7 @@ def inv(a: Matrix) -> Result:
 
 COMMANDS = {
     "convert": MatrixCommand(convert, ONE_FILE, transpose="write the transpose"),
-    "matmul": MatrixCommand(
-        matmul,
-        {"a": "the left factor", "b": "the right factor"},
-        transpose_b="multiply by the transpose of B",
-    ),
+    "matmul": Matmul(),
     "rank": Rank(),
     "rref": MatrixCommand(rref, ONE_FILE),
     "nullspace": MatrixCommand(nullspace, ONE_FILE, left="solve x A = 0 instead"),

@@ -11,7 +11,7 @@ from typing import Any
 
 from f2core import settings
 from f2core.errors import FormatError
-from f2core.formats import save, streams
+from f2core.formats import native, save, streams
 from f2core.formats.source import Hints
 from f2core.matrix import Matrix, from_block, storage_of
 
@@ -104,27 +104,29 @@ def reading(options: argparse.Namespace) -> Iterator[list[Matrix]]:
 
 def deliver(options: argparse.Namespace, result: Matrix, **facts: Any) -> None:
     """Save the result or print it. With --json, print its shape and `facts`."""
-    report: dict[str, Any] = {"shape": result.shape, **facts}
-    if not _is_printed(options):
+    if not is_printed(options):
         save(options.output, result, format=options.to)
-        report["output"] = options.output
+        report(options, result, **facts, output=options.output)
     elif options.json:
-        report["entries"] = [row.tolist() for row in result]
+        report(options, result, **facts, entries=[row.tolist() for row in result])
     else:
         with settings.config(progress=False if sys.stdout.isatty() else None):
             block = storage_of(result).host_block()
             streams.write(sys.stdout.buffer, "the result", block, options.to or "txt")
+
+
+def report(options: argparse.Namespace, result: Matrix, **facts: Any) -> None:
     if options.json:
-        print(json.dumps(report))
+        print(json.dumps({"shape": result.shape, **facts}))
 
 
-def _is_printed(options: argparse.Namespace) -> bool:
+def is_printed(options: argparse.Namespace) -> bool:
     return options.output in (None, STANDARD_STREAM)
 
 
 def _check_output(options: argparse.Namespace) -> None:
     """Before the work, which may be long."""
-    if _is_printed(options):
+    if is_printed(options):
         if options.json and options.to:
             raise ValueError("--json and --to both want standard output: add -o FILE")
         if options.to in ("f2", "npy", "npz", "b8", "limbs") and sys.stdout.isatty():
@@ -142,8 +144,9 @@ def _read(path: str, hints: Hints) -> tuple[Matrix, str]:
         if path == STANDARD_STREAM:
             block, format = streams.read(sys.stdin.buffer, "standard input", hints)
         else:
+            mapped = hints.format in (None, "f2") and native.is_mappable(path)
             with open(path, "rb") as file:
-                block, format = streams.read(file, path, hints)
+                block, format = streams.read(file, path, hints._replace(mmap=mapped))
     except FormatError as error:
         name = path if str(error).startswith(path) else ""
         cause = str(error).removeprefix(name)

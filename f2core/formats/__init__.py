@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from f2core import conversion, cpu
-from f2core.matrix import Matrix, storage_of, wrap
-from f2core.storage import Storage, backend_for
+from f2core import conversion
+from f2core.matrix import Matrix, from_block, storage_of
+from f2core.storage import backend_for
 
 Path = str | os.PathLike[str]
 
@@ -47,10 +47,7 @@ def load(
         None if unzip_limit is None else conversion.natural_number("unzip_limit", unzip_limit),
     )
     with open(name, "rb") as file:
-        storage = Storage(cpu.BACKEND, streams.read(file, name, hints)[0])
-    if not storage.block.limbs.flags.writeable:
-        storage.freeze()
-    return wrap(storage.to(backend))
+        return from_block(streams.read(file, name, hints)[0], backend.device)
 
 
 def save(path: Path, a: Any, *, format: str | None = None) -> None:

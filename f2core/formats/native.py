@@ -1,9 +1,11 @@
 """The native format, `.f2`. docs/formats.md gives its layout. Every version must open for ever."""
 
 import mmap
+import os
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import IO
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from f2core.interop import packed
 
 # As in PNG, a transfer that changes line ends or drops the top bit spoils the magic.
 MAGIC = b"\x89F2C\r\n\x1a\n"
+UNFINISHED_MAGIC = b"\x89F2U\r\n\x1a\n"  # see unfinished.py
 VERSION = 1
 CHUNK_BYTES = 1 << 22
 
@@ -29,7 +32,7 @@ def read(source: Source) -> HostBlock:
         source.require_shape(rows, cols)
     source.require_remaining(size + _CHECKSUM.size * -(-size // CHUNK_BYTES))
     mapped = source.hints.mmap and size > 0
-    block = _map(source, rows, cols) if mapped else HostBlock.allocate(rows, cols)
+    block = map_rows(source.file, rows, cols) if mapped else HostBlock.allocate(rows, cols)
     target, checksums = packed.as_buffer(block), []
     # A mapped file is checked through plain reads too, which leave none of it resident.
     for chunk in bands(size, CHUNK_BYTES):
@@ -48,14 +51,58 @@ def read(source: Source) -> HostBlock:
 
 
 def write(block: HostBlock) -> Iterator[tuple[int, bytes]]:
-    fields = _FIELDS.pack(MAGIC, VERSION, block.rows, block.cols)
-    yield 0, fields + _CHECKSUM.pack(zlib.crc32(fields))
-    data, checksums = packed.as_buffer(block), []
-    for chunk in bands(len(data), CHUNK_BYTES):
-        part = bytes(data[chunk.start : chunk.stop])
-        checksums.append(_CHECKSUM.pack(zlib.crc32(part)))
-        yield block.rows * chunk.stop // len(data), part
-    yield block.rows, b"".join(checksums)
+    return write_bands(block.rows, block.cols, [block])
+
+
+def write_bands(rows: int, cols: int, blocks: Iterable[HostBlock]) -> Iterator[tuple[int, bytes]]:
+    """For a matrix that is never in memory all at once."""
+    yield 0, header(rows, cols)
+    checksums = Checksums()
+    for data in map(packed.as_buffer, blocks):
+        for chunk in bands(len(data), CHUNK_BYTES):
+            checksums.add(part := bytes(data[chunk.start : chunk.stop]))
+            yield checksums.size // (8 * limb_count(cols)), part
+    yield rows, checksums.table()
+
+
+class Checksums:
+    """Those of the chunks of the rows, whose bytes may come in parts of any size."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._sums: list[int] = []
+
+    def add(self, data: bytes | memoryview) -> None:
+        rest = memoryview(data)
+        while rest:
+            if self.size % CHUNK_BYTES == 0:
+                self._sums.append(0)
+            taken = min(len(rest), CHUNK_BYTES - self.size % CHUNK_BYTES)
+            self._sums[-1] = zlib.crc32(rest[:taken], self._sums[-1])
+            self.size, rest = self.size + taken, rest[taken:]
+
+    def table(self) -> bytes:
+        return b"".join(map(_CHECKSUM.pack, self._sums))
+
+
+def header(rows: int, cols: int) -> bytes:
+    return with_checksum(_FIELDS.pack(MAGIC, VERSION, rows, cols))
+
+
+def with_checksum(fields: bytes) -> bytes:
+    return fields + _CHECKSUM.pack(zlib.crc32(fields))
+
+
+def is_mappable(path: str) -> bool:
+    if not os.path.isfile(path):  # a look into a pipe would use its bytes up
+        return False
+    with open(path, "rb") as file:
+        return file.tell() == 0 and os.pread(file.fileno(), len(MAGIC), 0) == MAGIC
+
+
+def refuse_unfinished(source: Source) -> None:
+    if source.peek(len(UNFINISHED_MAGIC)) == UNFINISHED_MAGIC:
+        raise source.fault("it holds only part of a product: run the same product again to end it")
 
 
 def _read_header(source: Source) -> tuple[int, int]:
@@ -74,8 +121,8 @@ def _read_header(source: Source) -> tuple[int, int]:
     return rows, cols
 
 
-def _map(source: Source, rows: int, cols: int) -> HostBlock:
-    pages = mmap.mmap(source.file.fileno(), 0, access=mmap.ACCESS_READ)
+def map_rows(file: IO[bytes], rows: int, cols: int) -> HostBlock:
+    pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     limbs = np.frombuffer(pages, np.uint64, rows * limb_count(cols), HEADER_BYTES)
     return HostBlock(limbs.reshape(rows, limb_count(cols)), cols)
 

@@ -55,16 +55,21 @@ def require_known(format: str | None) -> None:
         raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
 
 
-def format_for(path: str, format: str | None, option: str = "format=") -> str:
+def format_for(path: str, format: str | None, option: str | None = "format=") -> str:
     """The format to save in."""
     require_known(format)
     chosen = format or suffix_of(path).replace("mmx", "mtx")
     if chosen not in FORMATS:
+        otherwise = f"give {option} as" if option else "in"
         raise ValueError(
-            f"the name {path!r} does not show a format: end it in .f2, or give {option} "
-            f"as one of {', '.join(FORMATS)}"
+            f"the name {path!r} does not show a format: end it in .f2, or {otherwise} "
+            f"one of {', '.join(FORMATS)}"
         )
     return chosen
+
+
+def is_plain_native(path: str, format: str) -> bool:
+    return format == "f2" and not _asks_for_gzip(path)
 
 
 def read(file: IO[bytes], name: str, hints: Hints) -> tuple[HostBlock, str]:
@@ -74,6 +79,7 @@ def read(file: IO[bytes], name: str, hints: Hints) -> tuple[HostBlock, str]:
     with contextlib.nullcontext(file) if in_place else spooled(file) as seekable:
         source = Source(seekable, name, hints)
         detection.settle_zipping(source)
+        native.refuse_unfinished(source)
         format = hints.format or detection.detect(source)
         if hints.mmap and (format != "f2" or source.zipped or not in_place):
             raise ValueError(f"{name}: mmap=True needs an f2 file on disk, without gzip")
@@ -87,13 +93,17 @@ def read(file: IO[bytes], name: str, hints: Hints) -> tuple[HostBlock, str]:
 def write(file: IO[bytes], name: str, block: HostBlock, format: str) -> None:
     with contextlib.ExitStack() as stack:
         send = file.write
-        if name.lower().endswith(".gz"):
+        if _asks_for_gzip(name):
             send = stack.enter_context(gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0)).write
         report = stack.enter_context(progress.track(f"writing {name}", block.rows))
         for rows_done, data in FORMATS[format].write(block):
             send(data)
             if report:
                 report(rows_done)
+
+
+def _asks_for_gzip(name: str) -> bool:
+    return name.lower().endswith(".gz")
 
 
 def _is_regular(file: IO[bytes]) -> bool:
