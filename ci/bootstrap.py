@@ -48,7 +48,7 @@ def has_nvidia_driver() -> bool:
 
 def is_met(requirement: str) -> bool:
     name, oldest = re.match(r"([\w-]+)(?:>=([\d.]+))?", requirement).groups()  # type: ignore[union-attr]
-    if name == "tomli":  # tomllib stands in
+    if name in ("tomli", "dask", "distributed"):  # tomllib stands in; the cluster tests skip
         return True
     if name in ("cmake", "ninja") and shutil.which(name):
         return True

@@ -1,7 +1,10 @@
 """Dense linear algebra over GF(2), on Hopper's binary tensor cores and on any CPU.
 
-The names in `__all__` are the public interface. Every submodule is private.
+The names in `__all__` are the public interface. Every submodule but `distributed` is private.
 """
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from f2core.errors import (
     BackendUnavailableError,
@@ -60,3 +63,10 @@ __all__ = [
     "systematic_form",
     "vstack",
 ]
+
+if not _TYPE_CHECKING:  # where it would make every misspelt name look right
+
+    def __getattr__(name: str) -> object:
+        if name == "distributed":  # Dask is optional, and slow to import
+            return _import_module("f2core.distributed")
+        raise AttributeError(f"module 'f2core' has no attribute {name!r}")

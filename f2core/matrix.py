@@ -200,12 +200,12 @@ class Matrix:
     @overload
     def __matmul__(self, other: Any) -> Any: ...
     def __matmul__(self, other: Any) -> Any:
-        if type(other) is Matrix:
+        if isinstance(other, Matrix):
             return wrap(products.multiply(self._left_factor(), other._storage))
-        return multiply_any(self, other) if _is_operand(other) else NotImplemented
+        return multiply_any(self, other) if is_operand(other) else NotImplemented
 
     def __rmatmul__(self, other: Any) -> Any:
-        return multiply_any(other, self) if _is_operand(other) else NotImplemented
+        return multiply_any(other, self) if is_operand(other) else NotImplemented
 
     def __pow__(self, exponent: SupportsIndex) -> "Matrix":
         if not isinstance(exponent, SupportsIndex):
@@ -235,7 +235,7 @@ class Matrix:
     __rmul__ = __mul__
 
     def __eq__(self, other: object) -> bool:
-        if not _is_operand(other):
+        if not is_operand(other):
             return NotImplemented
         entries = as_operand(other)
         if not isinstance(entries, Matrix) and tuple(entries.shape) != self.shape:
@@ -303,7 +303,7 @@ class Matrix:
     def _combine(
         self, operation: Literal["add", "intersect"], other: Any, *, in_place: bool
     ) -> "Matrix":
-        if not _is_operand(other):
+        if not is_operand(other):
             return NotImplemented  # type: ignore[no-any-return]
         left, right = self._upright(), self._coerce(other)._upright()
         if left.shape != right.shape:
@@ -381,7 +381,7 @@ def as_matrices(*operands: Any) -> list[Matrix]:
     return [m if isinstance(m, Matrix) else Matrix(m, device=device) for m in operands]
 
 
-def _is_operand(value: object) -> bool:
+def is_operand(value: object) -> bool:
     return isinstance(value, Matrix | list | tuple) or getattr(value, "ndim", 0) > 0
 
 

@@ -31,7 +31,9 @@ def test_python(page, device, tmp_path):
     """Without a GPU, the GPU's lines run on the CPU."""
     namespace = {"__name__": "__main__"}
     for code in blocks(page, "python"):
-        for optional in re.findall(r"^import (galois|torch)$", code, re.MULTILINE):
+        for optional in re.findall(
+            r"^(?:import|from) (galois|torch|distributed)\b", code, re.MULTILINE
+        ):
             pytest.importorskip(optional)
         with contextlib.chdir(tmp_path):
             exec(code.replace('"cuda"', repr(device)), namespace)
@@ -57,6 +59,13 @@ def test_every_public_name_is_documented():
     manual = (ROOT / "docs" / "api.md").read_text()
     names = [*f2core.__all__, *(name for name in vars(f2core.Matrix) if name[0] != "_")]
     assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
+
+
+def test_every_public_name_of_a_block_matrix_is_documented():
+    pytest.importorskip("distributed")
+    manual = (ROOT / "docs" / "large.md").read_text()
+    names = [name for name in vars(f2core.distributed.BlockMatrix) if name[0] != "_"]
+    assert [name for name in names if not re.search(rf"\.{name}\b", manual)] == []
 
 
 def test_the_plot_is_drawn_from_benchmark_output(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 import f2core
 from f2core import Matrix
-from support import assert_holds, bits
+from support import assert_holds, bits, product
 
 SHAPES = [(0, 5), (5, 0), (1, 1), (65, 63), (513, 1030), (3, 70001), (70001, 3), (2100, 4300)]
 
@@ -140,3 +140,12 @@ def test_repr_shows_shape_device_and_a_corner(device):
 def test_the_public_names():
     assert all(hasattr(f2core, name) for name in f2core.__all__)
     assert {"Matrix", "matmul", "config", "info", "synchronize"} <= set(f2core.__all__)
+
+
+def test_a_subclass_is_an_operand_like_any_other():
+    class Checks(Matrix):
+        pass
+
+    a, b = bits(5, 70), bits(70, 3)
+    assert_holds(Checks(a) @ Checks(b), product(a, b))
+    assert_holds(f2core.matmul(a, Checks(b)), product(a, b))

@@ -10,7 +10,7 @@ from f2core.bench.measurement import Measurement
 from f2core.errors import BackendUnavailableError
 
 CPU_SUITES, GPU_SUITES = ("cpu", "cpu-rref"), ("gpu", "gpu-rref")
-SUITES = (*CPU_SUITES, *GPU_SUITES, "gpu-shapes", "gpu-sweep", "dispatch", "files")
+SUITES = (*CPU_SUITES, *GPU_SUITES, "gpu-shapes", "gpu-sweep", "dispatch", "files", "distributed")
 
 
 def describe_machine(suites: Sequence[str]) -> tuple[dict[str, Any], float]:
@@ -19,7 +19,7 @@ def describe_machine(suites: Sequence[str]) -> tuple[dict[str, Any], float]:
     try:
         card = gpu.backend(0).card.facts.name
     except BackendUnavailableError:
-        if set(suites) - {*CPU_SUITES, "files"}:
+        if set(suites) - {*CPU_SUITES, "files", "distributed"}:
             raise
         card = None
     start_up = time.perf_counter() - start
@@ -39,9 +39,17 @@ def run_suites(
         "gpu-sweep": shape_suite.sweep(sizes),
         "dispatch": dispatch_suite.run(sizes),
         "files": file_suite.run(sizes, files),
+        "distributed": _run_distributed(sizes),
     }
     for name in suites:
         if name == "gpu":
             yield name, Measurement("CUDA start-up, once", 0, start_up, start_up, correct=True)
         for result in runs[name]:
             yield name, result
+
+
+def _run_distributed(sizes: Sequence[int] | None) -> Iterator[Measurement]:
+    import f2core.distributed  # noqa: F401  # if Dask is missing, this says how to get it
+    from f2core.bench import distributed_suite
+
+    yield from distributed_suite.run(sizes)

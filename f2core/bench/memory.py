@@ -27,21 +27,28 @@ def peak_bytes(work: Callable[[], object], device: str) -> int | None:
     return _on_host(work) if device == "cpu" else _on_gpu(work)
 
 
-def _on_host(work: Callable[[], object]) -> int | None:
-    def peak() -> int:
-        found = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
-        return 1024 * int(found[0])
-
+def reset_host_peak() -> int | None:
+    """Start this process's peak afresh, and return it. None where the system cannot."""
     system.release_memory()
     with contextlib.suppress(AttributeError):  # what glibc has kept would hide part of the peak
         ctypes.CDLL(None).malloc_trim(0)
     try:
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak, on Linux
-        before = peak()
+        Path("/proc/self/clear_refs").write_text("5")  # on Linux
+        return host_peak()
     except (OSError, IndexError):
         return None
+
+
+def host_peak() -> int:
+    found = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return 1024 * int(found[0])
+
+
+def _on_host(work: Callable[[], object]) -> int | None:
+    if (before := reset_host_peak()) is None:
+        return None
     work()
-    return peak() - before
+    return host_peak() - before
 
 
 def _on_gpu(work: Callable[[], object]) -> int | None:

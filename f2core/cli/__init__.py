@@ -24,6 +24,7 @@ USER_FACING_ERRORS = (
     LinAlgError,
     MemoryError,
     OSError,
+    ModuleNotFoundError,
     BackendUnavailableError,
     CudaError,
 )

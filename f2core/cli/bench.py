@@ -9,7 +9,7 @@ import sys
 from f2core import bench
 from f2core.bench.measurement import Measurement
 
-COLUMNS = "{:<9} {:<34} {:>7} {:>11} {:>11} {:>9}  {}"
+COLUMNS = "{:<11} {:<34} {:>7} {:>11} {:>11} {:>9}  {}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

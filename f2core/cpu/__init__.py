@@ -14,6 +14,7 @@ from f2core.errors import BackendUnavailableError
 
 # No CPU takes a noticeable time over fewer bit products than this, so they report no progress.
 SMALLEST_TRACKED_VOLUME = 1 << 35
+RANDOM_RUN = 128  # the columns that the generator makes at a time
 
 
 def instruction_sets() -> list[str]:
@@ -74,9 +75,7 @@ class CpuBackend:
         return block
 
     def random(self, rows: int, cols: int, key: int) -> HostBlock:
-        block = self.empty(rows, cols)
-        _engine().fill_random(block.limbs, cols, key)
-        return block
+        return random_window(key, range(rows), range(cols))
 
     def from_host(self, block: HostBlock) -> HostBlock:
         return block
@@ -143,6 +142,13 @@ class CpuBackend:
 
 
 BACKEND = CpuBackend()
+
+
+def random_window(key: int, rows: range, cols: range) -> HostBlock:
+    """Part of the random matrix with this key. `cols` starts at a multiple of RANDOM_RUN."""
+    block = HostBlock.allocate(len(rows), len(cols))
+    _engine().fill_random(block.limbs, block.cols, key, rows.start, cols.start // RANDOM_RUN)
+    return block
 
 
 def pack(target: HostBlock, entries: NDArray[np.uint8]) -> None:

@@ -5,7 +5,7 @@ import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -26,28 +26,51 @@ HEADER_BYTES = _FIELDS.size + _CHECKSUM.size
 
 
 def read(source: Source) -> HostBlock:
-    rows, cols = _read_header(source)
+    rows, cols = read_header(source)
     size = 8 * rows * limb_count(cols)
     if not (source.hints.mmap and size) or max(rows, cols) > conversion.LARGEST_DIMENSION:
         source.require_shape(rows, cols)
-    source.require_remaining(size + _CHECKSUM.size * -(-size // CHUNK_BYTES))
+    source.require_remaining(size + table_bytes(size))
     mapped = source.hints.mmap and size > 0
     block = map_rows(source.file, rows, cols) if mapped else HostBlock.allocate(rows, cols)
-    target, checksums = packed.as_buffer(block), []
+    target, chunks = packed.as_buffer(block), []
     # A mapped file is checked through plain reads too, which leave none of it resident.
-    for chunk in bands(size, CHUNK_BYTES):
-        data = source.read_exactly(len(chunk), "rows")
-        checksums.append((chunk, zlib.crc32(data), _has_stray_bits(data, chunk.start, cols)))
+    for span in bands(size, CHUNK_BYTES):
+        data = source.read_exactly(len(span), "rows")
+        chunks.append(Chunk.examine(data, span.start, cols))
         if not mapped:
-            target[chunk.start : chunk.stop] = data
-    for chunk, found, has_strays in checksums:
-        where = f"bytes {HEADER_BYTES + chunk.start} to {HEADER_BYTES + chunk.stop}"
-        if _CHECKSUM.pack(found) != source.read_exactly(_CHECKSUM.size, "checksums"):
-            raise source.fault(f"the file is damaged: {where} do not match their checksum")
-        if has_strays:
-            raise source.fault(f"{where} have ones past the last column")
+            target[span.start : span.stop] = data
+    for chunk in chunks:
+        chunk.require_sound(source, source.read_exactly(_CHECKSUM.size, "checksums"))
     source.require_end()
     return block
+
+
+class Chunk(NamedTuple):
+    """What was found in one chunk of the rows."""
+
+    span: range
+    checksum: int
+    has_stray_bits: bool  # kernels rely on there being none, and any program may write a file
+
+    @staticmethod
+    def examine(data: bytes | bytearray, offset: int, cols: int) -> "Chunk":
+        width = limb_count(cols)
+        last_limbs = np.frombuffer(data, np.uint64)[(width - 1 - offset // 8) % width :: width]
+        has_stray_bits = cols % 64 != 0 and bool((last_limbs >> np.uint64(cols % 64)).any())
+        return Chunk(range(offset, offset + len(data)), zlib.crc32(data), has_stray_bits)
+
+    def require_sound(self, source: Source, stored_checksum: bytes | bytearray) -> None:
+        where = f"bytes {HEADER_BYTES + self.span.start} to {HEADER_BYTES + self.span.stop}"
+        if _CHECKSUM.pack(self.checksum) != stored_checksum:
+            raise source.fault(f"the file is damaged: {where} do not match their checksum")
+        if self.has_stray_bits:
+            raise source.fault(f"{where} have ones past the last column")
+
+
+def table_bytes(size: int) -> int:
+    """Those of the checksums of `size` bytes of rows."""
+    return _CHECKSUM.size * -(-size // CHUNK_BYTES)
 
 
 def write(block: HostBlock) -> Iterator[tuple[int, bytes]]:
@@ -105,7 +128,7 @@ def refuse_unfinished(source: Source) -> None:
         raise source.fault("it holds only part of a product: run the same product again to end it")
 
 
-def _read_header(source: Source) -> tuple[int, int]:
+def read_header(source: Source) -> tuple[int, int]:
     if source.peek(len(MAGIC)) != MAGIC:
         raise source.fault("it does not start as an f2 file does")
     source.rewind()
@@ -125,10 +148,3 @@ def map_rows(file: IO[bytes], rows: int, cols: int) -> HostBlock:
     pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     limbs = np.frombuffer(pages, np.uint64, rows * limb_count(cols), HEADER_BYTES)
     return HostBlock(limbs.reshape(rows, limb_count(cols)), cols)
-
-
-def _has_stray_bits(data: bytes, offset: int, cols: int) -> bool:
-    """Kernels rely on there being none, and another program may have written the file."""
-    width = limb_count(cols)
-    last_limbs = np.frombuffer(data, np.uint64)[(width - 1 - offset // 8) % width :: width]
-    return cols % 64 != 0 and bool((last_limbs >> np.uint64(cols % 64)).any())

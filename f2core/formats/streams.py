@@ -91,12 +91,16 @@ def read(file: IO[bytes], name: str, hints: Hints) -> tuple[HostBlock, str]:
 
 
 def write(file: IO[bytes], name: str, block: HostBlock, format: str) -> None:
+    write_parts(file, name, block.rows, FORMATS[format].write(block))
+
+
+def write_parts(file: IO[bytes], name: str, rows: int, parts: Iterator[tuple[int, bytes]]) -> None:
     with contextlib.ExitStack() as stack:
         send = file.write
         if _asks_for_gzip(name):
             send = stack.enter_context(gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0)).write
-        report = stack.enter_context(progress.track(f"writing {name}", block.rows))
-        for rows_done, data in FORMATS[format].write(block):
+        report = stack.enter_context(progress.track(f"writing {name}", rows))
+        for rows_done, data in parts:
             send(data)
             if report:
                 report(rows_done)

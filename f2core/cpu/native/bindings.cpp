@@ -108,8 +108,9 @@ void combine(const Engine& engine, Limbs target, ConstLimbs a, ConstLimbs b, int
 
 void bind_writers(nb::class_<Engine>& engine) {
   engine.def("add", combine<add>).def("intersect", combine<intersect>);
-  engine.def("fill_random", [](const Engine& self, Limbs target, int64_t cols, uint64_t key) {
-    self.run(fill_random, bits(target, cols), key);
+  engine.def("fill_random", [](const Engine& self, Limbs target, int64_t cols, uint64_t key,
+                               int64_t first_row, int64_t first_pair) {
+    self.run(fill_random, bits(target, cols), key, first_row, first_pair);
   });
   engine.def("copy", [](const Engine& self, Limbs target, ConstLimbs source, int64_t cols) {
     self.run(copy, bits(target, cols), bits(source, target.shape(0), cols));

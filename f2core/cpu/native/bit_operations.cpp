@@ -38,12 +38,13 @@ void fill_zero(Context context, BitView target) {
                [&](int64_t row) { std::memset(target.row(row), 0, 8 * target.limbs()); });
 }
 
-void fill_random(Context context, BitView target, uint64_t key) {
+void fill_random(Context context, BitView target, uint64_t key, int64_t first_row,
+                 int64_t first_pair) {
   const int64_t limbs = target.limbs();
   for_each_row(context, target, kBytewiseNanosecondsPerLimb, [&](int64_t row) {
     uint64_t* out = target.row(row);
     for (int64_t limb = 0; limb < limbs; limb += 2) {
-      const LimbPair bits = random_limbs(key, row, limb / 2);
+      const LimbPair bits = random_limbs(key, first_row + row, first_pair + limb / 2);
       out[limb] = bits.even;
       if (limb + 1 < limbs) out[limb + 1] = bits.odd;
     }

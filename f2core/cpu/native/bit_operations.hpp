@@ -23,7 +23,9 @@ struct ByteView {
 };
 
 void fill_zero(Context context, BitView target);
-void fill_random(Context context, BitView target, uint64_t key);
+// The target is the part of a random matrix that starts at `first_row` and column 128 * first_pair.
+void fill_random(Context context, BitView target, uint64_t key, int64_t first_row,
+                 int64_t first_pair);
 // Also clears stray bits past the last column, so the source may break that rule.
 void copy(Context context, BitView target, BitView source);
 void copy_columns(Context context, BitView target, int64_t to, BitView source, int64_t from,
