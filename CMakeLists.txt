@@ -26,3 +26,4 @@ add_custom_target(kernels ALL
   COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/ci/build_kernels.py ${kernel_folder}
   VERBATIM)
 install(DIRECTORY ${kernel_folder} DESTINATION f2core/gpu PATTERN "*.inputs" EXCLUDE)
+install(DIRECTORY cuda/include DESTINATION f2core/floats)

@@ -14,6 +14,7 @@ python -m venv "$work/venv"
 cd "$work"
 unset PYTHONPATH
 ls venv/lib/*/site-packages/f2core/gpu/kernels/stub.ptx
+ls "$(venv/bin/python -c 'import f2core; print(f2core.floats.get_include())')/f2core/sparse_mma.cuh"
 venv/bin/f2core demo
 if refusal=$(F2CORE_BACKEND=cuda venv/bin/f2core demo 2>&1); then
   echo "a stub build ran on the backend cuda" >&2

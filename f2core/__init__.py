@@ -1,6 +1,7 @@
 """Dense linear algebra over GF(2), on Hopper's binary tensor cores and on any CPU.
 
-The names in `__all__` are the public interface. Every submodule but `distributed` is private.
+The names in `__all__` are the public interface. So are those of `distributed` and `floats`, and
+every other submodule is private.
 """
 
 from importlib import import_module as _import_module
@@ -67,6 +68,6 @@ __all__ = [
 if not _TYPE_CHECKING:  # where it would make every misspelt name look right
 
     def __getattr__(name: str) -> object:
-        if name == "distributed":  # Dask is optional, and slow to import
-            return _import_module("f2core.distributed")
+        if name in ("distributed", "floats"):  # few programs need them, and Dask is optional
+            return _import_module(f"f2core.{name}")
         raise AttributeError(f"module 'f2core' has no attribute {name!r}")
