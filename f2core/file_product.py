@@ -2,15 +2,14 @@
 
 import errno
 import hashlib
+import itertools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
-from f2core import cpu, formats, host_memory, pieces, products, progress
+from f2core import cpu, formats, host_memory, pieces, products, progress, settings
 from f2core.blocks import HostBlock, bands, limb_count
 from f2core.dispatch import logger
-from f2core.formats import atomic, native, streams, unfinished
-from f2core.interop import packed
+from f2core.formats import atomic, mapping, native, streams, unfinished
 from f2core.matrix import Matrix, from_block, storage_of, wrap
 from f2core.storage import Storage
 
@@ -20,7 +19,7 @@ BANDS_WANTED = 4
 FEWEST_ROWS, MOST_ROWS = 1 << 13, 1 << 16
 SMALLEST_VOLUME = 1 << 39
 BAND_BYTES = host_memory.USABLE_BYTES // 4
-HASHED_BYTES = 1 << 24  # at a time. Part of the unfinished file's format.
+SKETCHED_SIDE = 1 << 16
 
 
 def band_height(rows: int, depth: int, cols: int) -> int:
@@ -45,31 +44,42 @@ def multiply(
     chosen = streams.format_for(path, format, None)
     if os.path.isdir(path):
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
-    addend = _load_addend(path, shape) if accumulate else None
-    height = band_height(*left.shape, cols)
-    if height >= rows or not cols or a.device != "cpu" or atomic.is_stream(path):
-        result = a @ b
-        if addend is not None:
-            result += wrap(addend).to(a.device)
-        formats.save(path, result, format=chosen)
-        return result
-
-    job = _digest([left, right, *filter(None, [addend])])
-    with unfinished.resuming(path, shape, job) as file:
+    require_unchanged = mapping.watch(left.block, right.block)
+    if atomic.is_stream(path):
+        return _multiply_whole(path, chosen, a, b, accumulate, require_unchanged)
+    with unfinished.claim(path) as resume:
+        height = band_height(*left.shape, cols)
+        if height >= rows or not cols or a.device != "cpu":
+            return _multiply_whole(path, chosen, a, b, accumulate, require_unchanged)
+        addend = _load_addend(path, shape) if accumulate else None
+        file = resume(shape, _describe_job([left, right, *filter(None, [addend])]))
         if file.rows_done:
             logger.info("%s goes on from row %d of %d", path, file.rows_done, rows)
             on_resume(file.rows_done)
         with progress.in_stages("product", rows, file.rows_done) as stage:
             for top in range(file.rows_done, rows, height):
-                band = range(top, min(top + height, rows))
-                with stage(len(band)):
-                    file.append(_band_of_product(band, left, right, addend))
+                with stage(min(height, rows - top)):
+                    band = _band_of_product(range(rows)[top : top + height], left, right, addend)
+                    require_unchanged()
+                    file.append(band)
+                    del band  # so that the next takes its memory
         result = from_block(file.mapped())
         if streams.is_plain_native(path, chosen):
             file.become(os.path.realpath(path))
         else:
             formats.save(path, result, format=chosen)
-            os.unlink(file.path)
+        return result
+
+
+def _multiply_whole(
+    path: str, format: str, a: Matrix, b: Matrix, accumulate: bool, check: Callable[[], None]
+) -> Matrix:
+    addend = _load_addend(path, (len(a), b.shape[1])) if accumulate else None
+    result = a @ b
+    if addend is not None:
+        result += wrap(addend).to(a.device)
+    check()
+    formats.save(path, result, format=format)
     return result
 
 
@@ -92,18 +102,30 @@ def _band_of_product(band: range, a: Storage, b: Storage, addend: Storage | None
     return block
 
 
-def _digest(operands: list[Storage]) -> bytes:
-    """Of the bits, since a file's name and date do not show that it is the same."""
+def _describe_job(operands: list[Storage]) -> bytes:
+    """By the bits, since a file's name and date do not show that it is the same."""
     digest = hashlib.sha256()
-    with ThreadPoolExecutor(cpu.thread_count()) as pool:
-        for operand in operands:
-            digest.update("{} {} {:d}\n".format(*operand.shape, operand.transposed).encode())
-            data = packed.as_buffer(operand.block)
-            parts = (data[part.start : part.stop] for part in bands(len(data), HASHED_BYTES))
-            try:
-                for hashed in pool.map(hashlib.sha256, parts):
-                    digest.update(hashed.digest())
-            except BaseException:
-                pool.shutdown(cancel_futures=True)  # so that Ctrl-C does not wait for the rest
-                raise
+    for operand in operands:
+        digest.update("{} {}\n".format(*operand.shape).encode())
+        digest.update(_sketch(operand).to_limbs().tobytes())
     return digest.digest()
+
+
+def _sketch(operand: Storage) -> Matrix:
+    """U.T @ M @ V, for fixed random U and V. Two matrices agree in it once in 2**63 times.
+
+    Unlike a hash of the bytes, it takes one pass whichever way up M happens to be stored.
+    """
+    stored = Storage(cpu.BACKEND, operand.block)
+    down, across = (2, 1) if operand.transposed else (1, 2)  # the seeds
+    total = Matrix.zeros(64, 64)
+    with settings.override(backend="cpu", progress=False):
+        for rows, cols in itertools.product(*(bands(n, SKETCHED_SIDE) for n in stored.shape)):
+            u, v = (
+                cpu.random_window(down, rows, range(64)),
+                cpu.random_window(across, cols, range(64)),
+            )
+            tile, thin = pieces.window(stored, rows, cols).block, HostBlock.allocate(len(rows), 64)
+            cpu.BACKEND.multiply(thin, tile, v, b_transposed=False, accumulate=False)
+            total += from_block(u).T @ from_block(thin)
+    return total.T if operand.transposed else total

@@ -22,6 +22,7 @@ class Settings(NamedTuple):
     gpu_kernel: str | None = None
     device_memory: int | None = None
     progress: bool | ProgressCallback = False
+    overridden: frozenset[str] = frozenset()  # the names of those that `config` has set
 
 
 _overridden: ContextVar[Settings | None] = ContextVar("f2core settings", default=None)
@@ -79,7 +80,8 @@ def config(
 
 @contextmanager
 def override(**changes: Any) -> Iterator[None]:
-    token = _overridden.set(current()._replace(**changes))
+    now = current()
+    token = _overridden.set(now._replace(**changes, overridden=now.overridden.union(changes)))
     try:
         yield
     finally:

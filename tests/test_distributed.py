@@ -3,6 +3,8 @@
 import copy
 import os
 import pickle
+import signal
+import threading
 import time
 
 import numpy as np
@@ -82,7 +84,14 @@ def test_equality():
     changed = A.copy()
     changed[-1, -1] ^= 1
     a = spread(A)
-    assert [a == other for other in (spread(A, 200), Matrix(A), changed, B, "A")] == [1, 1, 0, 0, 0]
+    assert [a == other for other in (spread(A, 200), Matrix(A), changed, B, "A", [1])] == [
+        1,
+        1,
+        0,
+        0,
+        0,
+        0,
+    ]
     assert (Matrix(A) == a, changed == a) == (True, False)
 
 
@@ -170,6 +179,9 @@ def test_a_file_that_has_changed_is_refused_and_a_failed_save_keeps_the_old_one(
         a.save(path)
     assert_holds(f2core.load(path), A ^ A[::-1])
     assert os.listdir(tmp_path) == ["a.f2"]
+    path.unlink()
+    with pytest.raises(FileNotFoundError, match=r"a\.f2"):
+        a.save(tmp_path / "b.f2")
     assert tasks_left(client) == 0
 
 
@@ -184,6 +196,7 @@ def test_a_file_that_has_changed_is_refused_and_a_failed_save_keeps_the_old_one(
         (lambda: BlockMatrix.random(2**20, 2**20, block=64), ValueError, "larger block="),
         (lambda: BlockMatrix(A), TypeError, "from_matrix"),
         (lambda: BlockMatrix.load("missing.f2"), FileNotFoundError, "missing.f2"),
+        (lambda: BlockMatrix.load("a.f2", cols="9"), TypeError, "cols must be an integer"),
         (lambda: spread(A).save("a.matrix"), ValueError, "does not show a format"),
         (lambda: f2core.rank(spread(A)), TypeError, r"\.compute\(\)"),
         (lambda: bool(spread(A)), TypeError, "truth value"),
@@ -232,6 +245,32 @@ def test_workers_take_one_core_and_the_clients_config(no_gpu_reason):
     if no_gpu_reason:
         with f2core.config(backend="cuda"), pytest.raises(f2core.BackendUnavailableError):
             (spread(A) @ B).compute()
+
+
+def test_a_setting_is_forwarded_even_where_it_is_the_clients_default():
+    usual = f2core.settings.from_environment().backend
+    with f2core.config(backend=usual):
+        assert worker.changed_settings() == {"backend": usual}
+
+
+def test_ctrl_c_while_a_block_is_sent_leaves_none_behind(client, monkeypatch):
+    sent, scatter = [], client.scatter
+
+    def interrupted_scatter(*arguments, **options):
+        if len(sent) == 2:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.1)
+        sent.append(scatter(*arguments, **options))  # which keeps it from the garbage collector
+        return sent[-1]
+
+    monkeypatch.setattr(client, "scatter", interrupted_scatter)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        (spread(A) @ B).compute()
+    signal.signal(signal.SIGINT, handler)
+    while len(sent) < 3:
+        time.sleep(0.02)
+    assert tasks_left(client) == 0
 
 
 def test_a_workers_pool_stays_well_under_its_memory_limit():

@@ -10,7 +10,7 @@ import f2core
 from clusters import local_client
 from f2core import Matrix
 from f2core.cli import main
-from f2core.distributed import BlockMatrix
+from f2core.distributed import BlockMatrix, steps
 from support import assert_holds, bits, of_rank, product, reduce_by_integers
 
 BLOCK = 128
@@ -48,6 +48,10 @@ class Workers:
         with f2core.config(progress=kill_once):
             result = work()
         assert killed_at[0] < 0.5
+        events = [event for _, event in self.client.get_events("all")]
+        last = [event for event in events if event["action"] == "remove-worker"][-deaths:]
+        kinds = "processing-tasks", "lost-computed-tasks", "lost-scattered-tasks"
+        assert any(event[kind] for event in last for kind in kinds)
         return result
 
 
@@ -84,6 +88,17 @@ def test_persisted_blocks_outlive_every_worker(workers, tmp_path):
     kept = (BlockMatrix.from_matrix(a, block=BLOCK) @ b).persist()
     workers.survived_by(lambda: (kept @ kept.T).save(tmp_path / "c.f2"), deaths=2)
     assert_holds(f2core.load(tmp_path / "c.f2"), product(product(a, b), product(a, b).T))
+    assert all(block.future.status == "finished" for block in kept._held.values())
+
+
+def test_blocks_that_keep_being_lost_are_given_up_with_advice(workers, monkeypatch):
+    def refuse(*arguments, **options):
+        raise ConnectionResetError("the worker has died")
+
+    monkeypatch.setattr(steps, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(workers.client, "scatter", refuse)
+    with pytest.raises(RuntimeError, match="smaller block="):
+        BlockMatrix.from_matrix(bits(3, 3)).compute()
 
 
 def test_ctrl_c_leaves_no_work_behind(workers):

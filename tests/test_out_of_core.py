@@ -31,6 +31,7 @@ def _small_limits(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 3000)
     monkeypatch.setattr(file_product, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(file_product, "SKETCHED_SIDE", 256)
     monkeypatch.setattr(file_product, "SMALLEST_VOLUME", 1)
 
 
@@ -200,8 +201,9 @@ def test_version_1_of_the_unfinished_file_is_taken_up(tmp_path):
     """Built here from the manual's description, so that every later release must accept it."""
     job = hashlib.sha256()
     for entries in (A, B):
-        job.update("{} {} 0\n".format(*entries.shape).encode())
-        job.update(hashlib.sha256(pack(entries).tobytes()).digest())
+        u, v = (Matrix.random(entries.shape[i], 64, i + 1).to_numpy() for i in (0, 1))
+        job.update("{} {}\n".format(*entries.shape).encode())
+        job.update(pack(product(product(u.T, entries), v)).tobytes())
     rows = pack(EXPECTED[:448]).tobytes()
     check = zlib.crc32(struct.pack("<I", zlib.crc32(rows)))
     fields = b"\x89F2U\r\n\x1a\n" + struct.pack("<IIQ", 1, check, 448) + job.digest() + bytes(4)
@@ -238,11 +240,71 @@ def test_other_work_is_never_overwritten(tmp_path):
         with pytest.raises(BlockingIOError, match="another run"):
             f2core.matmul(A, B, out="c.f2")
     assert file.read_bytes() == kept
-    for content, cause in [(b"notes", "not a product"), (kept[:8] + b"\2" + kept[9:], "upgrade")]:
+    f2core.save("whole.f2", EXPECTED)
+    for content, cause in [
+        (b"notes", "not a product"),
+        (kept[:8] + b"\2" + kept[9:], "upgrade"),
+        ((tmp_path / "whole.f2").read_bytes(), "a whole matrix"),
+    ]:
         file.write_bytes(content)
         with pytest.raises((FileExistsError, f2core.FormatError), match=cause):
             f2core.matmul(A, B, out="c.f2")
         assert file.read_bytes() == content
+
+
+def test_operands_are_recognised_either_way_up():
+    leave_two_bands(Matrix(np.ascontiguousarray(A.T)).T, mapped(B, "b.f2", turned=True))
+    assert first_percent(lambda: f2core.matmul(A, B, out="c.f2")) == 54
+    assert_holds(f2core.load("c.f2"), EXPECTED)
+
+
+@pytest.mark.parametrize("rows", [700, 60])
+def test_an_operand_that_is_written_in_place_stops_the_product(rows):
+    b = mapped(B, "b.f2")
+
+    def overwrite(label, done, total):
+        with open("b.f2", "r+b") as file:
+            file.seek(100)
+            file.write(b"other bits")
+        os.utime("b.f2", ns=(0, 0))  # as a later clock would show it
+
+    with (
+        f2core.config(progress=overwrite),
+        pytest.raises(f2core.FormatError, match=r"b\.f2.*changed"),
+    ):
+        f2core.matmul(A[:rows], b, out="c.f2")
+    assert os.listdir() == ["b.f2"]
+
+
+@pytest.mark.parametrize("rows", [700, 60])
+def test_no_other_run_gets_between_reading_a_file_and_adding_to_it(rows):
+    f2core.save("c.f2", Matrix.zeros(rows, 451))
+    refusals = []
+
+    def intrude(label, done, total):
+        if label == "reading c.f2":
+            with f2core.config(progress=False), pytest.raises(BlockingIOError) as refusal:
+                f2core.matmul(A[:rows], B, out="c.f2", accumulate=True)
+            refusals.append(refusal)
+
+    with f2core.config(progress=intrude):
+        f2core.matmul(A[:rows], B, out="c.f2", accumulate=True)
+    assert refusals
+    assert_holds(f2core.load("c.f2"), EXPECTED[:rows])
+
+
+@pytest.mark.parametrize("name", ["c.f2", "c.npy"])
+def test_an_interrupt_after_the_renaming_says_that_the_result_is_there(monkeypatch, name):
+    def replace_and_stop(*paths, replace=os.replace):
+        replace(*paths)
+        raise KeyboardInterrupt
+
+    f2core.save(name, Matrix.zeros(700, 451))
+    monkeypatch.setattr(os, "replace", replace_and_stop)
+    with pytest.raises(KeyboardInterrupt, match="already holds the result"):
+        f2core.matmul(A, B, out=name, accumulate=True)
+    assert os.listdir() == [name]
+    assert_holds(f2core.load(name), EXPECTED)
 
 
 def test_bad_outputs_are_refused_before_the_work(monkeypatch):

@@ -61,7 +61,7 @@ class Matmul:
         )
 
     def run(self, options: argparse.Namespace) -> int:
-        with files.reading(options) as (a, b):
+        with files.reading(options, map_large=not files.is_printed(options)) as (a, b):
             right = b.T if options.transpose_b else b
             if files.is_printed(options):
                 files.deliver(options, a @ right)

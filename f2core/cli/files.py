@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from f2core import settings
+from f2core import pieces, settings
 from f2core.errors import FormatError
 from f2core.formats import native, save, streams
 from f2core.formats.source import Hints
@@ -84,7 +84,7 @@ def add_output(parser: argparse.ArgumentParser) -> None:
 
 
 @contextlib.contextmanager
-def reading(options: argparse.Namespace) -> Iterator[list[Matrix]]:
+def reading(options: argparse.Namespace, *, map_large: bool = False) -> Iterator[list[Matrix]]:
     """The input matrices, under the settings that were asked for. Sets `options.formats`."""
     paths = [getattr(options, name) for name in options.inputs]
     if paths.count(STANDARD_STREAM) > 1:
@@ -95,7 +95,7 @@ def reading(options: argparse.Namespace) -> Iterator[list[Matrix]]:
     progress = sys.stderr.isatty() if options.progress is None else options.progress
     with settings.config(backend=options.backend, threads=options.threads, progress=progress):
         found = [
-            _read(path, Hints(*own)._replace(unzip_limit=options.unzip_limit))
+            _read(path, Hints(*own)._replace(unzip_limit=options.unzip_limit), map_large)
             for path, *own in zip(paths, *said, strict=True)
         ]
         options.formats = [format for _, format in found]
@@ -139,12 +139,13 @@ def _check_output(options: argparse.Namespace) -> None:
         raise ValueError(f"there is no folder {folder}")
 
 
-def _read(path: str, hints: Hints) -> tuple[Matrix, str]:
+def _read(path: str, hints: Hints, map_large: bool) -> tuple[Matrix, str]:
     try:
         if path == STANDARD_STREAM:
             block, format = streams.read(sys.stdin.buffer, "standard input", hints)
         else:
-            mapped = hints.format in (None, "f2") and native.is_mappable(path)
+            is_large = map_large and os.path.getsize(path) > pieces.PIECE_BYTES
+            mapped = is_large and hints.format in (None, "f2") and native.is_mappable(path)
             with open(path, "rb") as file:
                 block, format = streams.read(file, path, hints._replace(mmap=mapped))
     except FormatError as error:

@@ -11,7 +11,7 @@ from f2core.distributed import elimination, grid, reading
 from f2core.distributed.grid import Grid
 from f2core.distributed.steps import Held, Run, Step
 from f2core.formats import atomic, native, streams
-from f2core.matrix import Matrix, from_block, is_operand, storage_of
+from f2core.matrix import Matrix, as_operand, from_block, is_operand, storage_of
 
 DEFAULT_SIDE = 16384
 
@@ -62,16 +62,10 @@ class BlockMatrix:
 
         An f2 file is read a block at a time, when needed. Any other is read now, by one worker.
         """
-        options = {
-            "format": format,
-            "cols": cols,
-            "header": header,
-            "labels": labels,
-            "unzip_limit": unzip_limit,
-        }
+        hints = streams.checked_hints(format, cols, header, labels, False, unzip_limit)
         # The workers may have another working directory.
         absolute = os.path.join(os.getcwd(), os.fsdecode(path))
-        return _wrap(*reading.load(absolute, _side(block), options))
+        return _wrap(*reading.load(absolute, _side(block), hints))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -131,6 +125,8 @@ class BlockMatrix:
     __radd__ = __sub__ = __rsub__ = __xor__ = __rxor__ = __add__
 
     def __eq__(self, other: object) -> bool:
+        if is_operand(other) and tuple(as_operand(other).shape) != self.shape:
+            return False
         if (theirs := self._coerce(other)) is None:
             return NotImplemented
         if self.shape != theirs.shape:
@@ -175,6 +171,7 @@ class BlockMatrix:
             with settings.override(progress=False):  # the writing reports
                 self._collect(run, [steps], band)
             yield storage_of(band).block
+            del band  # so that the next takes its memory
 
     def _collect(self, run: Run, rows_of_steps: list[list[Step]], target: Matrix) -> None:
         side = self.block

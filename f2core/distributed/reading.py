@@ -1,7 +1,6 @@
 """Matrix files that the workers read themselves. The client need not be able to see them."""
 
 import os
-from typing import Any
 
 from f2core import formats
 from f2core.blocks import bands
@@ -10,17 +9,18 @@ from f2core.distributed.grid import Grid
 from f2core.distributed.steps import Held, Run, Step
 from f2core.errors import FormatError
 from f2core.formats import native, native_parts
+from f2core.formats.source import Hints
 from f2core.matrix import Matrix, from_block
 
 Version = tuple[int, int]  # of a file: its size, and when it was changed
 
 
-def load(path: str, side: int, options: dict[str, Any]) -> tuple[Grid, Held]:
+def load(path: str, side: int, hints: Hints) -> tuple[Grid, Held]:
     with Run({}) as run:
         is_native, version = run.evaluate(Step(_look, path))
-        if is_native and options["format"] in (None, "f2"):
-            return _check_in_parts(run, path, side, options["cols"]), {}
-        whole = Step(_read_whole, path, version, options)
+        if is_native and hints.format in (None, "f2"):
+            return _check_in_parts(run, path, side, hints.cols), {}
+        whole = Step(_read_whole, path, version, hints)
         run.start([whole])
         shape = run.evaluate(Step(_shape, whole))
         result = grid.build(shape, side, lambda rows, cols: Step(grid.cut, whole, rows, cols))
@@ -49,8 +49,8 @@ def _version(path: str) -> Version:
     return status.st_size, status.st_mtime_ns
 
 
-def _read_whole(path: str, version: Version, options: dict[str, Any]) -> Matrix:
-    matrix = formats.load(path, **options)
+def _read_whole(path: str, version: Version, hints: Hints) -> Matrix:
+    matrix = formats.load(path, **hints._asdict())
     _require_unchanged(path, _version(path) == version)
     return matrix
 

@@ -4,10 +4,12 @@ Dask recomputes what a dead worker held, unless it came from the client's own da
 all that depends on it. So the recipes stay on the client, which sends again whatever is missing.
 """
 
+import contextlib
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any, Self
 
 from dask.task_spec import Task, TaskRef
@@ -41,7 +43,14 @@ class ClientStep(Step):
     __slots__ = ()
 
 
-Held = Mapping[Step, Future]  # results that stay on the workers
+@dataclass
+class Kept:
+    """A result that stays on a worker. If it is lost, the next run that needs it puts it back."""
+
+    future: Future
+
+
+Held = Mapping[Step, Kept]
 
 
 class Run:
@@ -49,7 +58,7 @@ class Run:
 
     def __init__(self, held: Held) -> None:
         self.client = _current_client()
-        self._held = {step: f for step, f in held.items() if f.client is self.client}
+        self._held = held
         self._futures: dict[Step, Future] = {}
         self._wanted: dict[Step, None] = {}  # an ordered set
         self._recoveries = 0
@@ -112,10 +121,10 @@ class Run:
 
     def keep(self, steps: Iterable[Step]) -> Held:
         """Take over the results of started steps."""
-        return {step: self._futures.pop(step, None) or self._held[step] for step in set(steps)}
+        return {s: self._held.get(s) or Kept(self._futures.pop(s)) for s in set(steps)}
 
     def _future(self, step: Step) -> Future:
-        return self._futures.get(step) or self._held[step]
+        return self._futures.get(step) or self._held[step].future
 
     def _recover(self, error: BaseException) -> None:
         while self._recoveries < MOST_RECOVERIES and self.client.status == "running":
@@ -128,34 +137,66 @@ class Run:
                 error = another
             else:
                 return
-        raise error
+        if self.client.status != "running":
+            raise RuntimeError("the Dask client has lost its scheduler, or was closed") from error
+        raise RuntimeError(
+            "blocks keep being lost: if the workers die for lack of memory, give a smaller block="
+        ) from error
 
     def _submit(self, wanted: list[Step], priority: int) -> None:
-        alive = {s: f for s, f in {**self._held, **self._futures}.items() if not f.cancelled()}
-        missing = _ancestry(wanted, alive)
-        sent = self._send([step for step in missing if isinstance(step, ClientStep)])
-        keys = {step: future.key for step, future in {**alive, **sent}.items()}
-        # Keys are never used twice, so Dask cannot confuse a new task with a cancelled one.
-        token, changes, graph = uuid.uuid4().hex, worker.changed_settings(), {}
-        for number, step in enumerate(s for s in missing if s not in sent):
-            key = keys[step] = f"{step.function.__name__.lstrip('_')}-{token}", number
-            arguments = (TaskRef(keys[a]) if isinstance(a, Step) else a for a in step.arguments)
-            graph[key] = Task(key, worker.perform, step.function, changes, *arguments)
-        self._futures.update({step: sent[step] for step in wanted if step in sent})
-        if outputs := [step for step in wanted if keys[step] in graph]:
-            futures = self.client.get(
-                graph, [keys[s] for s in outputs], sync=False, priority=priority
-            )
-            self._futures.update(zip(outputs, futures, strict=True))
+        known = {**{step: kept.future for step, kept in self._held.items()}, **self._futures}
+        keys = {s: f.key for s, f in known.items() if f.client is self.client and not f.cancelled()}
+        missing, token = _ancestry(wanted, keys), uuid.uuid4().hex
+        outputs = {*wanted, *self._held}
+        tasks = [step for step in missing if not isinstance(step, ClientStep)]
+        with contextlib.ExitStack() as sent:
+            for step, future in self._send([s for s in missing if isinstance(s, ClientStep)]):
+                keys[step] = future.key
+                if step in outputs:
+                    self._take(step, future)
+                else:
+                    sent.callback(future.release)
+            graph, changes = {}, worker.changed_settings()
+            # Keys are never used twice, so Dask cannot confuse a new task with a cancelled one.
+            for number, step in enumerate(tasks):
+                key = keys[step] = f"{step.function.__name__.lstrip('_')}-{token}", number
+                arguments = (TaskRef(keys[a]) if isinstance(a, Step) else a for a in step.arguments)
+                graph[key] = Task(key, worker.perform, step.function, changes, *arguments)
+            if ends := [step for step in tasks if step in outputs]:
+                futures = self.client.get(
+                    graph, [keys[s] for s in ends], sync=False, priority=priority
+                )
+                for step, future in zip(ends, futures, strict=True):
+                    self._take(step, future)
 
-    def _send(self, steps: list[Step]) -> dict[Step, Future]:
-        if steps:  # a task waits for a first worker, or asks for one, where `scatter` gives up
-            self.client.submit(int, pure=False).result()
-        blocks = (worker.Block(step.function(*step.arguments)) for step in steps)
-        return {s: self.client.scatter(b, hash=False) for s, b in zip(steps, blocks, strict=True)}
+    def _take(self, step: Step, future: Future) -> None:
+        if step in self._held:
+            self._held[step].future = future
+        else:
+            self._futures[step] = future
+
+    def _send(self, steps: list[Step]) -> Iterator[tuple[Step, Future]]:
+        if not steps:
+            return
+        # A task waits for a first worker, or asks for one, where `scatter` gives up.
+        self.client.submit(int, pure=False).result()
+        # A `scatter` that Ctrl-C cuts short leaves its block on a worker for good.
+        sender = ThreadPoolExecutor(1)
+        try:
+            for step in steps:
+                block = worker.Block(step.function(*step.arguments))
+                sending = sender.submit(self.client.scatter, block, hash=False)
+                try:
+                    future = sending.result()
+                except KeyboardInterrupt:
+                    sending.add_done_callback(lambda s: s.exception() or s.result().release())
+                    raise
+                yield step, future
+        finally:
+            sender.shutdown(wait=False)
 
 
-def _ancestry(wanted: list[Step], known: Held) -> list[Step]:
+def _ancestry(wanted: list[Step], known: Container[Step]) -> list[Step]:
     """The steps that `wanted` need and `known` lacks, inputs first. Recipes may be very deep."""
     order: dict[Step, None] = {}
     stack = wanted[::-1]

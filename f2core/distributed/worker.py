@@ -52,9 +52,9 @@ dask_deserialize.register(Block)(_deserialize)
 
 
 def changed_settings() -> dict[str, Any]:
-    """What `config` has changed in the client. Its environment speaks for its own machine alone."""
-    now, usual = settings.current()._asdict(), settings.from_environment()._asdict()
-    return {name: now[name] for name in FORWARDED_SETTINGS if now[name] != usual[name]}
+    """What `config` has set in the client. Its environment speaks for its own machine alone."""
+    now = settings.current()
+    return {name: getattr(now, name) for name in FORWARDED_SETTINGS if name in now.overridden}
 
 
 def perform(function: Callable[..., Any], changes: dict[str, Any], *arguments: Any) -> Any:

@@ -3,7 +3,6 @@
 import os
 from typing import Any
 
-from f2core import conversion
 from f2core.matrix import Matrix, from_block, storage_of
 from f2core.storage import backend_for
 
@@ -32,20 +31,10 @@ def load(
         labels: Likewise, whether its first column numbers the rows.
         unzip_limit: The most bytes to unzip. By default 1 GiB, or 100 times the file if more.
     """
-    from f2core.formats import source, streams
+    from f2core.formats import streams
 
     name, backend = os.fsdecode(path), backend_for(device)
-    for option, value in (("header", header), ("labels", labels)):
-        if not isinstance(value, bool | None):
-            raise TypeError(f"{option} must be True, False or None, not {value!r}")
-    hints = source.Hints(
-        format,
-        None if cols is None else conversion.dimension("cols", cols),
-        header,
-        labels,
-        bool(mmap),
-        None if unzip_limit is None else conversion.natural_number("unzip_limit", unzip_limit),
-    )
+    hints = streams.checked_hints(format, cols, header, labels, mmap, unzip_limit)
     with open(name, "rb") as file:
         return from_block(streams.read(file, name, hints)[0], backend.device)
 

@@ -30,7 +30,7 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
     except BaseException as error:
         with contextlib.suppress(OSError):
             os.unlink(unfinished)
-        if isinstance(error, OSError) and error.errno:
+        if isinstance(error, OSError) and error.errno and error.filename in (None, unfinished):
             raise OSError(error.errno, error.strerror, path) from None
         raise
 

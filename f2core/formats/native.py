@@ -1,16 +1,17 @@
 """The native format, `.f2`. docs/formats.md gives its layout. Every version must open for ever."""
 
-import mmap
+import itertools
 import os
 import struct
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from f2core import conversion
 from f2core.blocks import HostBlock, bands, limb_count
+from f2core.formats.mapping import map_rows
 from f2core.formats.source import Source
 from f2core.interop import packed
 
@@ -32,7 +33,11 @@ def read(source: Source) -> HostBlock:
         source.require_shape(rows, cols)
     source.require_remaining(size + table_bytes(size))
     mapped = source.hints.mmap and size > 0
-    block = map_rows(source.file, rows, cols) if mapped else HostBlock.allocate(rows, cols)
+    block = (
+        map_rows(source.file, HEADER_BYTES, rows, cols)
+        if mapped
+        else HostBlock.allocate(rows, cols)
+    )
     target, chunks = packed.as_buffer(block), []
     # A mapped file is checked through plain reads too, which leave none of it resident.
     for span in bands(size, CHUNK_BYTES):
@@ -81,11 +86,16 @@ def write_bands(rows: int, cols: int, blocks: Iterable[HostBlock]) -> Iterator[t
     """For a matrix that is never in memory all at once."""
     yield 0, header(rows, cols)
     checksums = Checksums()
-    for data in map(packed.as_buffer, blocks):
-        for chunk in bands(len(data), CHUNK_BYTES):
-            checksums.add(part := bytes(data[chunk.start : chunk.stop]))
-            yield checksums.size // (8 * limb_count(cols)), part
+    for part in itertools.chain.from_iterable(map(_copied_chunks, blocks)):
+        checksums.add(part)
+        yield checksums.size // (8 * limb_count(cols)), part
     yield rows, checksums.table()
+
+
+def _copied_chunks(block: HostBlock) -> Iterator[bytes]:
+    data = packed.as_buffer(block)
+    for chunk in bands(len(data), CHUNK_BYTES):
+        yield bytes(data[chunk.start : chunk.stop])
 
 
 class Checksums:
@@ -142,9 +152,3 @@ def read_header(source: Source) -> tuple[int, int]:
     if source.read_exactly(_CHECKSUM.size, "header") != _CHECKSUM.pack(zlib.crc32(fields)):
         raise source.fault("the file is damaged: its header does not match its checksum")
     return rows, cols
-
-
-def map_rows(file: IO[bytes], rows: int, cols: int) -> HostBlock:
-    pages = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    limbs = np.frombuffer(pages, np.uint64, rows * limb_count(cols), HEADER_BYTES)
-    return HostBlock(limbs.reshape(rows, limb_count(cols)), cols)

@@ -26,7 +26,8 @@ class NativeFile:
         self._read_into(memoryview(self.table), self.size)
         if source.stored_bytes > (end := native.HEADER_BYTES + self.size + len(self.table)):
             raise source.fault(f"the file goes on after the matrix ends, at byte {end}")
-        self.digest = hashlib.sha256(native.header(rows, cols) + self.table).digest()
+        changed = str(os.fstat(source.file.fileno()).st_mtime_ns).encode()
+        self.digest = hashlib.sha256(native.header(rows, cols) + self.table + changed).digest()
 
     def check(self, rows: range) -> None:
         """Test the chunks that start within these rows."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO, NamedTuple
 
-from f2core import progress
+from f2core import conversion, progress
 from f2core.blocks import HostBlock
 from f2core.formats import (
     alist,
@@ -53,6 +53,28 @@ FORMATS = {
 def require_known(format: str | None) -> None:
     if format is not None and format not in list(FORMATS):
         raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
+
+
+def checked_hints(
+    format: str | None,
+    cols: int | None,
+    header: bool | None,
+    labels: bool | None,
+    mmap: bool,
+    unzip_limit: int | None,
+) -> Hints:
+    require_known(format)
+    for option, value in (("header", header), ("labels", labels)):
+        if not isinstance(value, bool | None):
+            raise TypeError(f"{option} must be True, False or None, not {value!r}")
+    return Hints(
+        format,
+        None if cols is None else conversion.dimension("cols", cols),
+        header,
+        labels,
+        bool(mmap),
+        None if unzip_limit is None else conversion.natural_number("unzip_limit", unzip_limit),
+    )
 
 
 def format_for(path: str, format: str | None, option: str | None = "format=") -> str:

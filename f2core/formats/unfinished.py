@@ -12,12 +12,12 @@ import shutil
 import struct
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO
 
 from f2core.blocks import HostBlock, bands, limb_count
 from f2core.errors import FormatError
-from f2core.formats import atomic, native
+from f2core.formats import atomic, mapping, native
 from f2core.interop import packed
 
 SUFFIX = ".unfinished"
@@ -54,7 +54,7 @@ class Unfinished:
         self._record()
 
     def mapped(self) -> HostBlock:
-        return native.map_rows(self.file, *self.shape)
+        return mapping.map_rows(self.file, native.HEADER_BYTES, *self.shape)
 
     def become(self, target: str) -> None:
         """Turn into the native file `target`. Every row is done."""
@@ -84,9 +84,12 @@ class Unfinished:
     def _recover(self) -> int:
         """The rows that an earlier run of this job has left."""
         header = self.file.read(native.HEADER_BYTES)
-        # A kill leaves an empty file at the very start, and a native one at the very end.
-        if not header.strip(b"\0") or header.startswith(native.header(*self.shape)):
+        if not header.strip(b"\0"):
             return 0
+        if header.startswith(native.MAGIC):  # as a kill just before the renaming leaves it
+            raise FileExistsError(
+                errno.EEXIST, "it is a whole matrix: rename it, or delete it", self.path
+            )
         fields = header[: _FIELDS.size].ljust(_FIELDS.size)
         magic, version, check, rows_done, job = _FIELDS.unpack(fields)
         if magic != native.UNFINISHED_MAGIC:
@@ -114,33 +117,56 @@ class Unfinished:
 
 
 @contextlib.contextmanager
-def resuming(target: str, shape: tuple[int, int], job: bytes) -> Iterator[Unfinished]:
-    """The unfinished file beside `target`. It outlasts a failure once it holds any rows."""
-    old, path = atomic.require_writable(target), os.path.realpath(target) + SUFFIX
+def claim(target: str) -> Iterator[Callable[[tuple[int, int], bytes], Unfinished]]:
+    """Keeps other runs from `target`, and yields `resume(shape, job)` for the file beside it.
+
+    That file outlasts a failure once it holds any rows.
+    """
+    path = os.path.realpath(target) + SUFFIX
+    begun: Unfinished | None = None
     with _locked(path) as file:
-        result = Unfinished(file, path, shape, job)
-        try:
+
+        def resume(shape: tuple[int, int], job: bytes) -> Unfinished:
+            nonlocal begun
+            begun = Unfinished(file, path, shape, job)
             atomic.inherit_access(file, old)
-            result.make_room()
-            yield result
+            begun.make_room()
+            return begun
+
+        old, worth_keeping = None, False
+        try:
+            old = atomic.require_writable(target)
+            yield resume
         except BaseException as error:
-            if result.rows_done:
-                error.add_note(f"{path} keeps {result.rows_done} rows: run it again to go on")
-            else:
-                os.unlink(path)
+            # The difference matters to whoever would run an accumulating product again.
+            if begun and _was_replaced(target, old):
+                error.add_note(f"{target} already holds the result")
+            elif begun and begun.rows_done:
+                error.add_note(f"{path} keeps {begun.rows_done} rows: run it again to go on")
+                worth_keeping = True
             raise
+        finally:
+            is_anothers = not begun and os.fstat(file.fileno()).st_size > 0
+            if not (worth_keeping or is_anothers) and _names(path, file):
+                os.unlink(path)
+
+
+def _was_replaced(target: str, old: os.stat_result | None) -> bool:
+    return os.path.exists(target) and not (old and os.path.samestat(old, os.stat(target)))
+
+
+def _names(path: str, file: IO[bytes]) -> bool:
+    try:
+        return os.path.samestat(os.stat(path), os.fstat(file.fileno()))
+    except FileNotFoundError:
+        return False
 
 
 @contextlib.contextmanager
 def _locked(path: str) -> Iterator[IO[bytes]]:
     with open(os.open(path, os.O_RDWR | os.O_CREAT, 0o666), "r+b") as file:
-        try:
-            _lock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            # Its last holder may have renamed it between the two calls.
-            is_ours = os.path.samestat(os.stat(path), os.fstat(file.fileno()))
-        except (BlockingIOError, FileNotFoundError):
-            is_ours = False
-        if not is_ours:
+        # Its last holder may have renamed it since it was opened.
+        if not (_lock(file, fcntl.LOCK_EX | fcntl.LOCK_NB) and _names(path, file)):
             raise BlockingIOError(errno.EAGAIN, "another run is writing it", path)
         try:
             yield file
@@ -148,10 +174,9 @@ def _locked(path: str) -> Iterator[IO[bytes]]:
             _lock(file, fcntl.LOCK_UN)  # a map of the file would keep the lock
 
 
-def _lock(file: IO[bytes], operation: int) -> None:
+def _lock(file: IO[bytes], operation: int) -> bool:
     try:
         fcntl.flock(file, operation)
-    except BlockingIOError:
-        raise
-    except OSError:
-        pass  # cluster file systems are often mounted without locks
+    except OSError as error:  # any other: cluster file systems are often mounted without locks
+        return not isinstance(error, BlockingIOError)
+    return True
