@@ -1,5 +1,6 @@
 """The catalogue and the planners, which need no GPU."""
 
+import itertools
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,16 @@ def test_strassen_keeps_to_its_memory_and_peels_little(shape, turned, available)
         ):
             assert side / 2 < core <= side <= whole
             assert core % (granule << plan.levels) == 0
+
+
+@pytest.mark.parametrize("size", [50_001, 65535, 100_000, 131071, 131073, 250_000])
+def test_the_pieces_at_the_edges_keep_to_the_memory_too(size):
+    for limit in range(size**2 // 80, size**2 // 4, size**2 // 2000):
+        piece, plan = product_planner.fit_strassen((size,) * 3, False, limit)
+        sides = [{min(side, size - start) for start in range(0, size, side)} for side in piece]
+        for part in itertools.product(*sides) if plan else []:
+            levels = product_planner.strassen_levels(part)
+            assert product_planner.plan_strassen(part, levels, False).workspace_bytes <= limit
 
 
 def test_less_memory_gives_fewer_levels(monkeypatch):

@@ -6,6 +6,7 @@ import pytest
 
 from ci import build_kernels
 from ci.harness.sanitizer import find_sanitizer
+from f2core import gpu
 from sandbox import ROOT, Sandbox
 
 pytestmark = [
@@ -18,7 +19,8 @@ pytestmark = [
 def test_memcheck_catches_an_overrun(tmp_path):
     sources = shutil.copytree(ROOT / "tests" / "faulty", tmp_path / "faulty")
     build_kernels.compile_kernels(build_kernels.find_nvcc(), sources, tmp_path, report=False)
-    cubin = str(tmp_path / "overrun.sm_90.cubin")
+    major = gpu.backend(0).card.facts.capability[0]
+    cubin = str(tmp_path / f"overrun.sm_{major}0.cubin")
     sandbox = Sandbox(tmp_path)
     sandbox.add("overrun", (sources / "overrun.py").read_text(), needs=">=8.0")
     assert sandbox.run("--require-gpu", OVERRUN_CUBIN=cubin)[:2] == (0, {"overrun": "PASS"})

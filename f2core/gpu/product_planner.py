@@ -1,6 +1,7 @@
 """Chooses a product's kernel, grid and Strassen depth, from its shape alone."""
 
 import functools
+import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -132,13 +133,20 @@ def fit_strassen(shape: Shape, b_transposed: bool, limit: int) -> tuple[Shape, S
 
     The first level takes most of the workspace, so a shortage costs levels at the top.
     """
+    whole = shape
     while levels := strassen_levels(shape):
-        plan = plan_strassen(shape, levels, b_transposed)
-        if plan.workspace_bytes <= limit:
-            return shape, plan
+        if _most_workspace(whole, shape, b_transposed) <= limit:
+            return shape, plan_strassen(shape, levels, b_transposed)
         longest = shape.index(max(shape))
         length, granule = shape[longest], LEAF_GRANULES[longest] << levels
         half = divide_up(length, 2 * granule) * granule if length > granule else length // 2
         rows, depth, cols = (half if axis == longest else n for axis, n in enumerate(shape))
         shape = rows, depth, cols
     return shape, None
+
+
+def _most_workspace(whole: Shape, piece: Shape, b_transposed: bool) -> int:
+    """A piece at an edge is smaller, but may need more, since it cannot fuse the transpose."""
+    rows, depth, cols = ({side, n % side or side} for n, side in zip(whole, piece, strict=True))
+    shapes = itertools.product(rows, depth, cols)
+    return max(plan_strassen(s, strassen_levels(s), b_transposed).workspace_bytes for s in shapes)
