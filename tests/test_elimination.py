@@ -1,5 +1,6 @@
 """rref and rank for every shape and rank profile, against elimination on Python's integers."""
 
+import logging
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +10,8 @@ from hypothesis import strategies as st
 
 import f2core
 from f2core import Matrix
-from f2core.gpu import planner
+from f2core.bench.rref_suite import is_reduced_form
+from f2core.gpu import planner, strassen_planner
 from support import assert_holds, bits, of_rank, reduce_by_integers, seconds_to_interrupt
 
 
@@ -92,6 +94,31 @@ def test_banded_updates_and_dropped_rows(monkeypatch, profile):
     monkeypatch.setattr(planner, "SMALL_TEMPORARY_BITS", 1)
     monkeypatch.setattr(planner, "SMALLEST_COMPACTED_BITS", 1)
     assert_reduces(PROFILES[profile](2500, 4501), "cuda")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("profile", PROFILES)
+def test_blocks_of_several_panels_with_strassen(monkeypatch, caplog, profile):
+    monkeypatch.setattr(planner, "NARROWEST_BLOCK", 1024)
+    monkeypatch.setattr(planner, "WIDEST_BLOCK", 2048)
+    monkeypatch.setattr(planner, "BLOCKS_WANTED", 1.1)
+    monkeypatch.setattr(planner, "SMALLEST_COMPACTED_BITS", 1)
+    monkeypatch.setattr(strassen_planner, "SMALLEST_LEAF", 256)
+    with caplog.at_level(logging.DEBUG, "f2core"):
+        assert_reduces(PROFILES[profile](3301, 5703), "cuda")
+    assert profile != "dense" or "Strassen" in caplog.text
+
+
+@pytest.mark.gpu
+@pytest.mark.unsanitized
+def test_a_reduction_by_blocks_of_the_real_size():
+    a = Matrix.random(80_001, 50_000, 1, device="cuda") @ Matrix.random(
+        50_000, 90_003, 2, device="cuda"
+    )
+    a[:, 15_000:29_000] = a[:, :14_000]
+    reduced, pivots = f2core.rref(a)
+    assert len(pivots) == f2core.rank(a) == 50_000
+    assert is_reduced_form(a, reduced, pivots)
 
 
 def test_identities_at_a_large_size(device):

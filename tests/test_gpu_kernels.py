@@ -9,8 +9,8 @@ import pytest
 import f2core
 from f2core import Matrix, gpu, settings
 from f2core.bench.checks import is_resident_product
-from f2core.gpu import product_planner
-from f2core.gpu.product_planner import MMA, NARROW, PAIRED, SINGLE, ProductPlan
+from f2core.gpu import strassen_planner
+from f2core.gpu.product_planner import MMA_KERNELS, NARROW, PAIRED, SHALLOW, SINGLE, ProductPlan
 from support import assert_holds, bits, product
 
 pytestmark = pytest.mark.gpu
@@ -32,38 +32,38 @@ def family(request, card):
 @pytest.fixture
 def strassen_log(monkeypatch, caplog):
     """Lowers the cut-off, and gives what Strassen has logged."""
-    monkeypatch.setattr(product_planner, "SMALLEST_LEAF", 256)
+    monkeypatch.setattr(strassen_planner, "SMALLEST_LEAF", 256)
     with caplog.at_level(logging.DEBUG, "f2core"):
         yield lambda: [line for line in caplog.messages if "Strassen" in line]
 
 
-@pytest.mark.parametrize("kernel", [SINGLE, PAIRED, NARROW, MMA])
-@pytest.mark.parametrize(("slices", "take_turns"), [(1, False), (1, True), (3, True)])
+@pytest.mark.parametrize("kernel", [SINGLE, PAIRED, SHALLOW, NARROW, *MMA_KERNELS])
+@pytest.mark.parametrize("slices", [1, 3])
 @pytest.mark.parametrize(
     "shape", [(1, 1, 1), (333, 961, 65), (1001, 7000, 1283), (3001, 100, 2900)]
 )
-def test_every_kernel_and_plan(card, monkeypatch, kernel, slices, take_turns, shape):
+def test_every_kernel_and_plan(card, monkeypatch, kernel, slices, shape):
     if kernel not in card.records:
         pytest.skip("this card has no wgmma")
     rows, depth, cols = shape
     steps = -(-depth // (slices * card.records[kernel].tile_depth))
+    if kernel == SHALLOW:
+        steps, slices = 1, -(-depth // card.records[kernel].tile_depth)
     # So few blocks that each takes several tasks.
-    monkeypatch.setattr(
-        card.products, "plan", lambda *_: ProductPlan(kernel, 6, steps, slices, 3, take_turns)
-    )
+    monkeypatch.setattr(card.products, "plan", lambda *_: ProductPlan(kernel, 6, steps, slices, 3))
     a, b, c = bits(rows, depth), bits(depth, cols), bits(rows, cols, 1)
     for accumulate in (False, True):
         out = f2core.matmul(a, b, out=Matrix(c, device="cuda"), accumulate=accumulate)
         assert_holds(out, product(a, b) ^ c * accumulate)
 
 
-@pytest.mark.parametrize("kernel", [SINGLE, NARROW, MMA])
+@pytest.mark.parametrize("kernel", [SINGLE, NARROW, *MMA_KERNELS])
 @pytest.mark.parametrize("depth", [64512, 65536, 65537])
 def test_counts_at_the_edge_of_sixteen_bits(card, monkeypatch, kernel, depth):
     if kernel not in card.records:
         pytest.skip("this card has no wgmma")
     steps = -(-depth // card.records[kernel].tile_depth)
-    monkeypatch.setattr(card.products, "plan", lambda *_: ProductPlan(kernel, 1, steps, 1, 1, True))
+    monkeypatch.setattr(card.products, "plan", lambda *_: ProductPlan(kernel, 1, steps, 1, 1))
     a, b = np.ones((9, depth), np.uint8), np.ones((depth, 70), np.uint8)
     a[1:, 5], b[7, 8::3] = bits(1, 8)[0], 0
     assert_holds(Matrix(a, device="cuda") @ Matrix(b, device="cuda"), product(a, b))

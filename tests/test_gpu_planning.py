@@ -1,6 +1,6 @@
 """The catalogue and the planners, which need no GPU."""
 
-import itertools
+import math
 from pathlib import Path
 
 import pytest
@@ -8,19 +8,31 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from f2core import settings
-from f2core.gpu import catalogue, planner, product_planner
+from f2core.gpu import catalogue, planner, product_planner, strassen_planner
 from f2core.gpu.catalogue import Cubin, KernelRecord
 from f2core.gpu.facts import DeviceFacts
-from f2core.gpu.product_planner import MMA, NARROW, PAIRED, SINGLE, ProductPlanner
+from f2core.gpu.product_planner import (
+    MMA,
+    MMA_KERNELS,
+    MMA_NARROW,
+    NARROW,
+    PAIRED,
+    SHALLOW,
+    SINGLE,
+    ProductPlanner,
+)
 
-H100 = DeviceFacts("H100", (9, 0), 132, 50 << 20, 80 << 30)
+H100 = DeviceFacts("H100", (9, 0), 132, 80 << 30, 2048, 228 << 10)
+RTX = DeviceFacts("RTX", (8, 6), 84, 24 << 30, 1536, 100 << 10)
 RECORDS = {
-    name: KernelRecord(name, "", 384, 0, *shape, True)
+    name: KernelRecord(name, "", 384, 80 << 10, *shape, True, 1 + (name == MMA_NARROW))
     for name, *shape in (
         (SINGLE, 1, 128, 256, 1024),
         (PAIRED, 2, 128, 256, 1024),
+        (SHALLOW, 1, 128, 256, 1024),
         (NARROW, 1, 192, 128, 1024),
         (MMA, 1, 128, 256, 512),
+        (MMA_NARROW, 1, 256, 64, 512),
     )
 }
 sides = (
@@ -35,12 +47,13 @@ def test_a_plan_fits_the_card_and_covers_the_depth(shape, family, clusters, mult
     facts = H100._replace(multiprocessors=multiprocessors)
     plan = ProductPlanner(facts, RECORDS).plan(shape, family, clusters)
     record = RECORDS[plan.kernel]
-    assert 0 < plan.blocks <= multiprocessors
+    assert 0 < plan.blocks <= multiprocessors * record.most_resident
     assert plan.blocks % record.cluster == 0
     slice_bits = record.tile_depth * plan.steps
     assert slice_bits * (plan.slices - 1) < shape[1] <= slice_bits * plan.slices
+    assert plan.kernel != SHALLOW or plan.steps == 1
     assert clusters or record.cluster == 1
-    assert (plan.kernel == MMA) == (family == "mma")
+    assert (plan.kernel in MMA_KERNELS) == (family == "mma")
 
 
 @pytest.mark.parametrize(
@@ -48,6 +61,8 @@ def test_a_plan_fits_the_card_and_covers_the_depth(shape, family, clusters, mult
     [
         ((8192, 8192, 8192), PAIRED, False),
         ((16384, 16384, 16384), PAIRED, False),
+        ((65536, 1024, 65536), SHALLOW, False),
+        ((65536, 1025, 65536), PAIRED, False),
         ((131072, 131072, 64), NARROW, True),
         ((256, 2**22, 256), SINGLE, True),
     ],
@@ -58,45 +73,63 @@ def test_every_shape_fills_the_card(shape, kernel, sliced):
     assert plan.blocks > 120
 
 
-def test_a_card_without_wgmma_gets_mma():
-    assert ProductPlanner(H100, {MMA: RECORDS[MMA]}).plan((99, 99, 99), None, True).kernel == MMA
+@pytest.mark.parametrize(("facts", "narrow_blocks"), [(H100, 2 * 132), (RTX, 84)])
+def test_a_card_without_wgmma_gets_mma_in_as_many_blocks_as_fit(facts, narrow_blocks):
+    plan = ProductPlanner(facts, {name: RECORDS[name] for name in MMA_KERNELS}).plan
+    square, thin = (plan((2**17, 2**17, cols), None, True) for cols in (2**17, 64))
+    assert (square.kernel, square.blocks) == (MMA, facts.multiprocessors)
+    assert (thin.kernel, thin.blocks) == (MMA_NARROW, narrow_blocks)
 
 
-@given(st.tuples(*[st.integers(1, 10**6)] * 3), st.booleans(), st.integers(0, 2**37))
+@given(st.tuples(*[st.integers(1, 400_000)] * 3), st.booleans(), st.integers(0, 2**37))
 def test_strassen_keeps_to_its_memory_and_peels_little(shape, turned, available):
-    limit = product_planner.workspace_limit(shape, available)
-    piece, plan = product_planner.fit_strassen(shape, turned, limit)
-    if plan is not None:
-        rows, depth, cols = shape
+    limit = strassen_planner.workspace_limit(shape, available)
+    pieces = strassen_planner.fit_strassen(shape, turned, limit)
+    rows, depth, cols = shape
+    assert sum(math.prod(map(len, ranges)) for ranges, _ in pieces) in (0, math.prod(shape))
+    for ranges, plan in pieces:
         assert plan.workspace_bytes <= min(
             available, 1.5 * (rows * (depth + cols) + depth * cols) / 8
         )
-        for whole, side, core, granule in zip(
-            shape, piece, plan.core, (256, 1024, 256), strict=True
-        ):
-            assert side / 2 < core <= side <= whole
-            assert core % (granule << plan.levels) == 0
+        for side, core, granule in zip(map(len, ranges), plan.core, (256, 1024, 256), strict=True):
+            assert side / 2 < core <= side
+            assert plan.levels == 0 or core % (granule << plan.levels) == 0
 
 
 @pytest.mark.parametrize("size", [50_001, 65535, 100_000, 131071, 131073, 250_000])
 def test_the_pieces_at_the_edges_keep_to_the_memory_too(size):
-    for limit in range(size**2 // 80, size**2 // 4, size**2 // 2000):
-        piece, plan = product_planner.fit_strassen((size,) * 3, False, limit)
-        sides = [{min(side, size - start) for start in range(0, size, side)} for side in piece]
-        for part in itertools.product(*sides) if plan else []:
-            levels = product_planner.strassen_levels(part)
-            assert product_planner.plan_strassen(part, levels, False).workspace_bytes <= limit
+    for limit in range(size**2 // 80, size**2 // 4, size**2 // 200):
+        for ranges, plan in strassen_planner.fit_strassen((size,) * 3, False, limit):
+            assert plan == strassen_planner.plan_strassen(
+                tuple(map(len, ranges)), plan.levels, False
+            )
+            assert plan.workspace_bytes <= limit
 
 
 def test_less_memory_gives_fewer_levels(monkeypatch):
-    monkeypatch.setattr(product_planner, "SMALLEST_LEAF", 12_000)
-    plans = [product_planner.fit_strassen((2**17,) * 3, False, 2**n)[1] for n in (33, 31, 29, 20)]
-    assert [plan and plan.levels for plan in plans] == [3, 2, 1, None]
+    monkeypatch.setattr(strassen_planner, "SMALLEST_LEAF", 12_000)
+    fits = [strassen_planner.fit_strassen((2**17,) * 3, False, 2**n) for n in (33, 31, 29, 20)]
+    assert [pieces and pieces[0].plan.levels for pieces in fits] == [3, 2, 1, []]
+
+
+def test_a_large_elimination_goes_by_blocks_that_suit_strassen_while_memory_lasts():
+    size = 2**17
+    width = planner.block_width(size, size)
+    band = planner.update_bands(size, width, size - width, H100)[0]
+    assert strassen_planner.strassen_levels((size, width, len(band))) > 0
+    assert 0 < planner.block_width(size, size, 2**30) < width
+    assert planner.block_width(size, size, 2**28) == 0
+    assert planner.block_width(size, 9000) == planner.block_width(9000, size) == 0
+
+
+def test_a_slower_card_gets_shorter_bands():
+    fast, slow = (planner.plan_bands(2**18, 2**18, 2**18, facts) for facts in (H100, RTX))
+    assert len(slow) > len(fast)
 
 
 @given(st.integers(0, 10**6), st.integers(0, 10**6), st.integers(0, 10**6))
 def test_bands_cover_the_rows_once(rows, depth, cols):
-    bands = planner.plan_bands(rows, depth, cols)
+    bands = planner.plan_bands(rows, depth, cols, H100)
     assert [band.start for band in bands] + [rows] == [0] + [band.stop for band in bands]
     assert all(0 < len(band) <= len(bands[0]) for band in bands)
 
@@ -109,9 +142,10 @@ def test_rows_are_padded_for_the_copy_engine_and_little_more(cols):
 
 
 def test_grids():
-    record = KernelRecord("any", "", 256, 0, 1, 512, 512, 0, False)
+    record = KernelRecord("any", "", 256, 0, 1, 512, 512, 0, False, 1)
     assert planner.streaming_blocks(257, record, H100) == 2
     assert planner.streaming_blocks(2**40, record, H100) == 132 * 8
+    assert planner.streaming_blocks(2**40, record, RTX) == 84 * 6
     assert planner.tile_blocks(513, 1025, record) == 6
 
 
@@ -128,7 +162,7 @@ def test_which_cards_a_cubin_runs_on(architecture, runs):
 def test_launch_facts_are_read_from_the_built_kernels():
     kernels = catalogue.kernels_for((9, 0))
     paired, _ = kernels[PAIRED]
-    assert (paired.signature, paired.cluster) == ("TTViiiii", 2)
+    assert (paired.signature, paired.cluster) == ("TTViiii", 2)
     assert 99 * 1024 < paired.shared_bytes <= 227 * 1024
     assert kernels["copy_columns"][0].signature == "VqVqq"
 

@@ -13,7 +13,8 @@ struct LaunchShape {
   int32_t shared_bytes = 0;  // dynamic shared memory
   int32_t cluster = 1;       // blocks in a cluster
   int32_t tile_rows = 0, tile_cols = 0, tile_depth = 0;
-  int32_t starts_early = 0;  // it calls ptx::wait_for_earlier_kernels
+  int32_t starts_early = 0;   // it calls ptx::wait_for_earlier_kernels
+  int32_t most_resident = 1;  // blocks of a tiled kernel that a multiprocessor has registers for
 };
 
 struct KernelRecord {

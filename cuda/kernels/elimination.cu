@@ -1,4 +1,4 @@
-// The steps of Gaussian elimination that are not products. f2core/gpu/elimination.py drives them.
+// The steps of Gaussian elimination that are not products. f2core/gpu/sweep.py drives them.
 // Architectures: sm_80 sm_90 sm_100 sm_120
 #include "common/grid.cuh"
 #include "common/kernel_record.cuh"

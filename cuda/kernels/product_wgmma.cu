@@ -7,7 +7,6 @@
 #include "pipeline/parity_epilogue.cuh"
 #include "pipeline/stage_ring.cuh"
 #include "pipeline/tile_schedule.cuh"
-#include "pipeline/turns.cuh"
 #include "ptx/launch_order.cuh"
 #include "ptx/tma.cuh"
 
@@ -18,10 +17,10 @@ struct ProductOptions {
   int slices;  // of the depth. With several, `accumulate` is set.
   int group_height;
   bool accumulate;
-  bool take_turns;
 };
 
-template <int kConsumers, int kTileCols, int kStages, int kClusterBlocks>
+// With kShallow, the depth is a single step.
+template <int kConsumers, int kTileCols, int kStages, int kClusterBlocks, bool kShallow = false>
 struct Product {
   using Mma = ptx::WgmmaBits<kTileCols>;
   static constexpr int kTileRows = kConsumers * Mma::kRows, kDepthBytes = ptx::kSwizzleBytes;
@@ -32,7 +31,7 @@ struct Product {
 
   using Ring = StageRing<kStages, kLeftBytes + kRightBytes, kConsumers, kClusterBlocks>;
   using Schedule = TileSchedule<kTileRows, kTileCols, kClusterBlocks>;
-  using Counts = uint32_t[Mma::kAccumulators];
+  using Store = ParityStore<16, kTileCols>;
 
   static constexpr LaunchShape shape() {
     return {kThreads, Ring::kSharedBytes, kClusterBlocks, kTileRows, kTileCols, 8 * kDepthBytes, 1};
@@ -51,27 +50,19 @@ struct Product {
     }
   }
 
-  // Returns with the last step still running.
-  __device__ static void count_tile(Ring& ring, const Turns<kConsumers>& turns, Counts& counts,
-                                    int consumer, int steps) {
-#pragma unroll 1
-    for (int step = 0; step < steps; step++, ring.advance()) {
-      const uint64_t a = ptx::tile_descriptor(ring.address() + consumer * Mma::kRows * kDepthBytes);
-      const uint64_t bt = ptx::tile_descriptor(ring.address() + kLeftBytes);
-      ring.wait_until_filled();
-      turns.take();
-      ptx::wgmma_fence();
+  // Starts to count one step, for as many columns from `first_col` on as `counts` holds.
+  template <int kCounts>
+  __device__ static void count_step(uint32_t (&counts)[kCounts], const Ring& ring, int consumer,
+                                    int first_col, bool add) {
+    const uint64_t a = ptx::tile_descriptor(ring.address() + consumer * Mma::kRows * kDepthBytes);
+    const uint64_t bt = ptx::tile_descriptor(ring.address() + kLeftBytes + first_col * kDepthBytes);
+    ptx::wgmma_fence();
 #pragma unroll
-      for (int byte = 0; byte < kDepthBytes; byte += Mma::kDepthBytes) {
-        Mma::issue(counts, ptx::advance_descriptor(a, byte), ptx::advance_descriptor(bt, byte),
-                   step > 0 || byte > 0);
-      }
-      ptx::wgmma_commit();
-      turns.pass();
-      // This step stays in flight while the stage of the one before goes back to the producer.
-      ptx::wgmma_wait<1>();
-      if (step > 0) ring.release_previous();
+    for (int byte = 0; byte < kDepthBytes; byte += Mma::kDepthBytes) {
+      ptx::WgmmaBits<2 * kCounts>::issue(counts, ptx::advance_descriptor(a, byte),
+                                         ptx::advance_descriptor(bt, byte), add || byte > 0);
     }
+    ptx::wgmma_commit();
   }
 
   // The whole warp walks the schedule, and its first lane loads.
@@ -84,21 +75,67 @@ struct Product {
     }
   }
 
-  __device__ static void consume(Ring& ring, Schedule schedule, const BitView& c,
-                                 ProductOptions options, int consumer) {
-    const Turns<kConsumers> turns(consumer, options.take_turns);
-    const ParityStore<16, kTileCols> store(c, threadIdx.x / kWarpSize * 16, 0,
-                                           options.steps * 8 * kDepthBytes, options.accumulate);
-    Counts counts;
+  // A tile's parities are written once the next tile is being counted.
+  __device__ static void consume(Ring& ring, Schedule schedule, const Store& store, int steps,
+                                 int consumer) {
+    uint32_t counts[Mma::kAccumulators];
+    typename Store::Words words{};
+    Task task = kNoTask;
     while (!schedule.finished()) {
-      count_tile(ring, turns, counts, consumer, options.steps);
-      const Task task = schedule.take();
+#pragma unroll 1
+      for (int step = 0; step < steps; step++, ring.advance()) {
+        ring.wait_until_filled();
+        count_step(counts, ring, consumer, 0, step > 0);
+        // This step stays in flight while the stage of the one before goes back to the producer.
+        ptx::wgmma_wait<1>();
+        if (step > 0) ring.release_previous();
+      }
+      store.write(words, task.row, task.col);
+      task = schedule.take();
       ptx::wgmma_wait<0>();
       ptx::hold_in_place(counts);
       ring.release_previous();
-      store(counts, task.row, task.col);
+      store.squeeze(words, counts);
     }
-    turns.close();
+    store.write(words, task.row, task.col);
+  }
+
+  // Taking a tile's parities lasts longer than counting one step, so one half of the tile is
+  // counted while the other is read. ptxas serializes instructions that are in flight across a
+  // branch, so tiles come in unrolled runs, and the last run may count stale stages for nothing.
+  __device__ static void consume_by_halves(Ring& ring, Schedule schedule, const Store& store,
+                                           int consumer) {
+    constexpr int kRun = 4, kHalf = Mma::kAccumulators / 2;
+    uint32_t left[kHalf], right[kHalf];
+    typename Store::Words words{};
+    Task task = kNoTask;
+    while (!schedule.finished()) {
+      ring.wait_until_filled();
+      count_step(left, ring, consumer, 0, false);
+#pragma unroll
+      for (int tile = 1; tile <= kRun; tile++) {
+        count_step(right, ring, consumer, kTileCols / 2, false);
+        store.write(words, task.row, task.col);
+        const bool is_real = !schedule.finished();
+        task = schedule.take();
+        if (!is_real) task = kNoTask;
+        ring.advance();
+        ptx::wgmma_wait<1>();
+        ptx::hold_in_place(left);
+        Store::template squeeze_some<true>(words, left, 0);
+        if (tile < kRun) {
+          if (!schedule.finished()) ring.wait_until_filled();
+          count_step(left, ring, consumer, 0, false);
+          ptx::wgmma_wait<1>();
+        } else {
+          ptx::wgmma_wait<0>();
+        }
+        ptx::hold_in_place(right);
+        if (is_real) ring.release_previous();
+        Store::template squeeze_some<true>(words, right, kHalf);
+      }
+    }
+    store.write(words, task.row, task.col);
   }
 
   __device__ static void run(const CUtensorMap& a, const CUtensorMap& bt, const BitView& c,
@@ -120,7 +157,12 @@ struct Product {
       if (warp % kWarpgroupWarps == 0) produce(ring, schedule, a, bt, options.steps);
     } else {
       ptx::grow_registers<kConsumerRegisters>();
-      consume(ring, schedule, c, options, warpgroup);
+      const Store store(c, 16 * warp, 0, options.steps * 8 * kDepthBytes, options.accumulate);
+      if constexpr (kShallow) {
+        consume_by_halves(ring, schedule, store, warpgroup);
+      } else {
+        consume(ring, schedule, store, options.steps, warpgroup);
+      }
     }
     ring.close();
   }
@@ -129,9 +171,8 @@ struct Product {
 #define F2CORE_PRODUCT_KERNEL(kernel, Variant, ...)                                             \
   extern "C" __global__ __VA_ARGS__ __launch_bounds__(Variant::kThreads, 1) void kernel(        \
       const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap bt, BitView c, \
-      int32_t steps, int32_t slices, int32_t group_height, int32_t accumulate,                  \
-      int32_t take_turns) {                                                                     \
-    Variant::run(a, bt, c, {steps, slices, group_height, accumulate != 0, take_turns != 0});    \
+      int32_t steps, int32_t slices, int32_t group_height, int32_t accumulate) {                \
+    Variant::run(a, bt, c, {steps, slices, group_height, accumulate != 0});                     \
   }                                                                                             \
   F2CORE_PUBLISH(kernel, Variant::shape())
 
@@ -142,6 +183,10 @@ F2CORE_PRODUCT_KERNEL(product_wgmma_paired, Paired, __cluster_dims__(2));
 // For outputs that do not fill the card, and for cards that refuse a cluster launch.
 using Single = Product<2, 256, 4, 1>;
 F2CORE_PRODUCT_KERNEL(product_wgmma_single, Single);
+
+// For a depth of up to 1024, as in elimination.
+using Shallow = Product<2, 256, 4, 1, true>;
+F2CORE_PRODUCT_KERNEL(product_wgmma_shallow, Shallow);
 
 // For few columns, where most of a stage should be A.
 using Narrow = Product<3, 128, 5, 1>;

@@ -40,9 +40,12 @@ extern "C" __global__ void sum_quarters(BitView sums, BitView whole) {
 }
 F2CORE_PUBLISH(sum_quarters, {kThreads});
 
+// Two blocks leave each thread 128 registers, which on Blackwell are too few.
+constexpr int kTransposingBlocks = __CUDA_ARCH__ < 1000 ? 2 : 1;
+
 // The same sums of the transpose of `whole`, and below them its quarters 11, 12 and 22.
-extern "C" __global__ __launch_bounds__(kThreads, 2) void sum_transposed_quarters(BitView parts,
-                                                                                  BitView whole) {
+extern "C" __global__ __launch_bounds__(kThreads, kTransposingBlocks) void sum_transposed_quarters(
+    BitView parts, BitView whole) {
   using Square = TileTranspose::Square;
   const TileTranspose tile(whole.cols / 2);
   const auto read = [&](Square& square, int down, int across) {

@@ -40,23 +40,22 @@ __device__ inline uint32_t merge_between_lanes(uint32_t low, uint32_t high) {
                      __shfl_xor_sync(kAllLanes, upper ? low : high, kDistance));
 }
 
-// Lane q holds bits 2q and 2q + 1 of every byte. A quad trades those of four limbs, so that lane q
-// ends up with the whole of limb q. first_count(limb) is where a limb's counts begin.
-template <bool kIsShort, class FirstCount>
-__device__ inline uint64_t pack_parities(const uint32_t* counts, FirstCount first_count) {
-  uint32_t words[8], place = 1u << threadIdx.x % 4 * 2;
+// The parities of four neighbouring fragments' row, as bits 2q and 2q + 1 of each byte in lane q.
+template <bool kIsShort>
+__device__ inline uint32_t parity_word(const uint32_t* counts) {
+  uint32_t place = 1u << threadIdx.x % 4 * 2;
   asm("" : "+r"(place));  // keeps the multiplications below from turning into shifts
+  return select_bits(0x55555555, low_bytes<kIsShort>(counts) * place,
+                     low_bytes<kIsShort>(counts + 1) * (2 * place));
+}
+
+// A quad trades the parity words of four limbs, so that lane q ends up with the whole of limb q.
+__device__ inline uint64_t trade_words(const uint32_t (&words)[8]) {
+  uint32_t pairs[4];
 #pragma unroll
-  for (int word = 0; word < 8; word++) {
-    const uint32_t* first = counts + first_count(word / 2) + word % 2 * 16;
-    words[word] = select_bits(0x55555555, low_bytes<kIsShort>(first) * place,
-                              low_bytes<kIsShort>(first + 1) * (2 * place));
-  }
-#pragma unroll
-  for (int i = 0; i < 4; i++) words[i] = merge_between_lanes<2>(words[i], words[i + 4]);
-#pragma unroll
-  for (int i = 0; i < 2; i++) words[i] = merge_between_lanes<1>(words[i], words[i + 2]);
-  return words[0] | uint64_t{words[1]} << 32;
+  for (int i = 0; i < 4; i++) pairs[i] = merge_between_lanes<2>(words[i], words[i + 4]);
+  return merge_between_lanes<1>(pairs[0], pairs[2]) |
+         uint64_t{merge_between_lanes<1>(pairs[1], pairs[3])} << 32;
 }
 
 // A reduction returns nothing, so the warp does not wait for the old limb.
@@ -73,12 +72,16 @@ __device__ inline void store_limb(uint64_t* target, uint64_t bits, bool inside, 
       : "memory");
 }
 
-// Stores, or XORs in, a warp's kRows x kCols counts, clipped to `c` limb by limb. Its fragments
-// come in row-major order. Columns past the edge were loaded as zeros, so no limb needs a mask.
-template <int kRows, int kCols>
+// Stores, or XORs in, the parities of a warp's kRows x kCols counts, clipped to `c` limb by limb.
+// Its fragments come in row-major order. Without kMasks, columns past the edge must count zero.
+template <int kRows, int kCols, bool kMasks = false>
 class ParityStore {
  public:
   static constexpr int kCounts = kRows * kCols / kWarpSize;
+  // A quad stores four limbs a turn. With 128 counts, a turn takes one of a fragment's two rows.
+  static constexpr int kTurns = kCounts / 64, kLimbsAcross = kCols / 64;
+  static_assert(kCounts == 128 || (kRows == 16 && kCols == 128));
+  using Words = uint32_t[kTurns][8];
 
   // The warp's share starts at (row, col) of each tile. `depth` bounds the counts.
   __device__ ParityStore(const BitView& c, int row, int col, int depth, bool accumulate)
@@ -88,10 +91,30 @@ class ParityStore {
     limb_ = col / 64 + lane % kLimbsAcross;
   }
 
-  __device__ void operator()(const uint32_t (&counts)[kCounts], int tile_row, int tile_col) const {
-    uint64_t limbs[kTurns];
-    is_short_ ? pack<true>(limbs, counts) : pack<false>(limbs, counts);
+  // Takes the parities out of the counts, whose registers are then free.
+  __device__ void squeeze(Words& words, const uint32_t (&counts)[kCounts]) const {
+    is_short_ ? squeeze_some<true>(words, counts, 0) : squeeze_some<false>(words, counts, 0);
+  }
+
+  // The same for the kSome counts from `first` on.
+  template <bool kIsShort, int kSome>
+  __device__ static void squeeze_some(Words& words, const uint32_t (&counts)[kSome], int first) {
+#pragma unroll
+    for (int i = 0; i < kSome / 16; i++) {
+#pragma unroll
+      for (int half = 0; half < 2; half++) {
+        uint32_t& word = kTurns == 1 ? words[0][4 * half + i] : words[half][first / 16 + i];
+        word = parity_word<kIsShort>(counts + 16 * i + 2 * half);
+      }
+    }
+  }
+
+  __device__ void write(const Words& words, int tile_row, int tile_col) const {
     const int limb = limb_ + unsigned(tile_col) / 64;
+    const uint64_t mask = kMasks ? c_.mask(limb) : ~uint64_t{0};
+    uint64_t limbs[kTurns];
+#pragma unroll
+    for (int turn = 0; turn < kTurns; turn++) limbs[turn] = trade_words(words[turn]) & mask;
 #pragma unroll
     for (int turn = 0; turn < kTurns; turn++) {
       const int row = tile_row + row_ + 8 * turn;
@@ -101,20 +124,6 @@ class ParityStore {
   }
 
  private:
-  // A quad stores four limbs a turn. With 128 counts, a turn takes one of a fragment's two rows.
-  static constexpr int kTurns = kCounts / 64, kLimbsAcross = kCols / 64;
-  static_assert(kCounts == 128 || (kRows == 16 && kCols == 128));
-
-  template <bool kIsShort>
-  __device__ static void pack(uint64_t (&limbs)[kTurns], const uint32_t (&counts)[kCounts]) {
-#pragma unroll
-    for (int turn = 0; turn < kTurns; turn++) {
-      limbs[turn] = pack_parities<kIsShort>(counts, [turn](int limb) {
-        return kTurns == 1 ? 32 * (limb % 2) + 2 * (limb / 2) : 32 * limb + 2 * turn;
-      });
-    }
-  }
-
   const BitView& c_;
   bool is_short_, accumulate_;
   int row_, limb_;

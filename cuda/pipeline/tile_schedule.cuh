@@ -10,6 +10,8 @@ struct Task {
   int32_t row, col, slice;
 };
 
+constexpr Task kNoTask{1 << 30, 0, 0};  // below the last row of any output
+
 // This block's tasks, for a whole warp to walk through together.
 //
 // A cluster takes a band of kClusterBlocks tiles, one above the other, which share their columns.

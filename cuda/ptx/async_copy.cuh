@@ -7,11 +7,16 @@ namespace f2core::ptx {
 
 constexpr int kChunkBytes = 16;
 
-// Reads the first `bytes` of a chunk, and fills the rest with zeros.
-__device__ inline void copy_chunk(uint32_t target, const void* source, int bytes) {
-  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(target),
-               "l"(__cvta_generic_to_global(source)), "r"(bytes)
-               : "memory");
+// If `wanted`, reads the first `bytes` of a chunk and fills the rest with zeros.
+__device__ inline void copy_chunk(uint32_t target, const void* source, int bytes, bool wanted) {
+  asm volatile(
+      "{\n"
+      ".reg .pred wanted;\n"
+      "setp.ne.b32 wanted, %3, 0;\n"
+      "@wanted cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;\n"
+      "}" ::"r"(target),
+      "l"(__cvta_generic_to_global(source)), "r"(bytes), "r"(int(wanted))
+      : "memory");
 }
 
 __device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }

@@ -12,7 +12,7 @@ from f2core.bench import memory
 from f2core.bench.checks import is_product
 from f2core.bench.measurement import Measurement, Timing, time_calls
 from f2core.blocks import Limbs
-from f2core.gpu.product_planner import strassen_levels
+from f2core.gpu.strassen_planner import strassen_levels
 from f2core.matrix import Matrix
 
 SIZES = (4096, 8192, 16384, 32768)

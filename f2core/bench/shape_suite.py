@@ -6,12 +6,12 @@ from f2core import gpu, settings, system
 from f2core.bench import memory
 from f2core.bench.checks import is_resident_product
 from f2core.bench.measurement import Measurement, Timing, time_calls
-from f2core.gpu import product_planner
-from f2core.gpu.product_planner import Shape
+from f2core.gpu import strassen_planner
+from f2core.gpu.planner import Shape
 from f2core.matrix import Matrix, storage_of
 
 SIZES = (32768, 50_001, 65536, 131072)
-_NEW_LEVELS = [product_planner.SMALLEST_LEAF * 2**level + d for level in (1, 2) for d in (-1, 1)]
+_NEW_LEVELS = [strassen_planner.SMALLEST_LEAF * 2**level + d for level in (1, 2) for d in (-1, 1)]
 RAGGED_SIZES = sorted([8191, 11_111, 16385, 19937, 32767, 32769, 65535, *_NEW_LEVELS])
 SHORT, SMALL_OUTPUT = (65536, 1024, 65536), (1024, 1 << 20, 1024)
 THIN, MMA_SIZE = (131072, 131072, 64), 16384
@@ -43,7 +43,7 @@ def _operands(shape: Shape) -> tuple[Matrix, Matrix]:
 def _measure(case: str, shape: Shape) -> Measurement:
     (a, b), (rows, depth, cols) = _operands(shape), shape
     notes: dict[str, float | str] = {}
-    if levels := product_planner.strassen_levels(shape):
+    if levels := strassen_planner.strassen_levels(shape):
         notes = {"tops": "effective", "strassen_levels": levels}
         if peak := memory.peak_bytes(lambda: a @ b, a.device):
             result, operands = rows * cols / 8, (rows + cols) * depth / 8

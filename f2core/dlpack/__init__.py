@@ -1,5 +1,6 @@
 """DLPack, by which PyTorch, CuPy and JAX lend their arrays and borrow ours."""
 
+import string
 from typing import Any
 
 from f2core.dlpack import _capsules
@@ -7,6 +8,7 @@ from f2core.dlpack import _capsules
 # DLDeviceType and DLDataTypeCode in dlpack.h.
 CPU, CUDA, CUDA_PINNED, CUDA_MANAGED = 1, 2, 3, 13
 _FAMILIES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
+_CODES = {family: code for code, family in _FAMILIES.items()}
 
 
 def device_of(producer: Any) -> str:
@@ -31,6 +33,7 @@ class Borrowed:
             capsule = producer.__dlpack__(max_version=(1, 0), **options)
         except TypeError:  # it predates version 1
             capsule = producer.__dlpack__(**options)
+        self.read_only = _capsules.is_read_only(capsule)
         tensor = self._tensor = _capsules.Tensor(capsule)
         if tensor.lanes != 1 or tensor.code not in _FAMILIES or tensor.bits % 8:
             raise TypeError(
@@ -51,6 +54,8 @@ def _signed(stride: int) -> int:
     return (stride + 2**63) % 2**64 - 2**63
 
 
-def lend_bytes(address: int, rows: int, cols: int, device: str, owner: object) -> object:
-    """A capsule for a contiguous 2-D `uint8` array. It holds `owner` until its consumer is done."""
-    return _capsules.export_bytes(address, rows, cols, *device_code(device), owner)
+def lend(address: int, shape: tuple[int, int], dtype: str, device: str, owner: object) -> object:
+    """A capsule for a contiguous 2-D array. It holds `owner` until its consumer is done."""
+    family = dtype.rstrip(string.digits)
+    code, bits = _CODES[family], int(dtype.removeprefix(family))
+    return _capsules.export_array(address, *shape, code, bits, *device_code(device), owner)

@@ -7,6 +7,15 @@ class Tensor:
     lanes: int
     def __init__(self, capsule: object, /) -> None: ...
 
-def export_bytes(
-    address: int, rows: int, cols: int, device_type: int, ordinal: int, owner: object, /
+def export_array(
+    address: int,
+    rows: int,
+    cols: int,
+    code: int,
+    bits: int,
+    device_type: int,
+    ordinal: int,
+    owner: object,
+    /,
 ) -> object: ...
+def is_read_only(capsule: object, /) -> bool: ...

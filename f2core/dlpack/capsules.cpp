@@ -16,10 +16,22 @@ struct Tensor {
   }
 };
 
-nb::ndarray<> export_bytes(uintptr_t address, size_t rows, size_t cols, int device_type,
-                           int ordinal, nb::handle owner) {
-  return nb::ndarray<>(reinterpret_cast<void*>(address), {rows, cols}, owner, {},
-                       nb::dtype<uint8_t>(), device_type, ordinal);
+nb::ndarray<> export_array(uintptr_t address, size_t rows, size_t cols, uint8_t code, uint8_t bits,
+                           int device_type, int ordinal, nb::handle owner) {
+  return nb::ndarray<>(reinterpret_cast<void*>(address), {rows, cols}, owner, {}, {code, bits, 1},
+                       device_type, ordinal);
+}
+
+// For a capsule that has not been opened. Only those of DLPack 1 and later have flags.
+bool is_read_only(nb::handle capsule) {
+  struct Header {  // how DLManagedTensorVersioned begins
+    uint32_t major, minor;
+    void *context, *deleter;
+    uint64_t flags;
+  };
+  constexpr const char* kName = "dltensor_versioned";
+  return PyCapsule_IsValid(capsule.ptr(), kName) &&
+         static_cast<Header*>(PyCapsule_GetPointer(capsule.ptr(), kName))->flags & 1;
 }
 
 }  // namespace
@@ -34,5 +46,6 @@ NB_MODULE(_capsules, module) {
       .def_prop_ro("code", [](const Tensor& t) { return int(t.array.dtype().code); })
       .def_prop_ro("bits", [](const Tensor& t) { return int(t.array.dtype().bits); })
       .def_prop_ro("lanes", [](const Tensor& t) { return int(t.array.dtype().lanes); });
-  module.def("export_bytes", export_bytes);
+  module.def("export_array", export_array);
+  module.def("is_read_only", is_read_only);
 }

@@ -17,7 +17,7 @@ STUB_REASON = (
 
 # KernelRecord in cuda/common/kernel_record.cuh.
 _MARKER = b"f2core-kernel-1\0"
-_RECORD = struct.Struct("<16x48s16s7i")
+_RECORD = struct.Struct("<16x48s16s8i")
 
 
 class KernelRecord(NamedTuple):
@@ -32,6 +32,7 @@ class KernelRecord(NamedTuple):
     tile_cols: int
     tile_depth: int
     starts_early: bool
+    most_resident: int
 
 
 class Cubin(NamedTuple):

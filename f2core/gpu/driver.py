@@ -55,8 +55,9 @@ def device_facts(ordinal: int) -> DeviceFacts:
         name=_call(cu.cuDeviceGetName, 256, device).split(b"\0")[0].decode(),
         capability=(attribute("COMPUTE_CAPABILITY_MAJOR"), attribute("COMPUTE_CAPABILITY_MINOR")),
         multiprocessors=attribute("MULTIPROCESSOR_COUNT"),
-        l2_bytes=attribute("L2_CACHE_SIZE"),
         memory=int(_call(cu.cuDeviceTotalMem, device)),
+        threads=attribute("MAX_THREADS_PER_MULTIPROCESSOR"),
+        shared_bytes=attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
     )
 
 

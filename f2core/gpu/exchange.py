@@ -57,4 +57,4 @@ def lend_entries(card: Card, block: DeviceBlock, consumer: int | None) -> object
         else:
             driver.stream_wait(consumer or LEGACY_STREAM, unpacked.handle)
     entries.lent = True
-    return dlpack.lend_bytes(entries.address, block.rows, block.cols, card.name, entries)
+    return dlpack.lend(entries.address, (block.rows, block.cols), "uint8", card.name, entries)

@@ -7,5 +7,6 @@ class DeviceFacts(NamedTuple):
     name: str
     capability: tuple[int, int]
     multiprocessors: int
-    l2_bytes: int
     memory: int
+    threads: int  # that one multiprocessor holds
+    shared_bytes: int  # likewise

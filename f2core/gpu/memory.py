@@ -158,3 +158,6 @@ class DeviceBlock:
     def column_window(self, start: int, stop: int) -> "DeviceBlock":
         address = self.address + start // 8
         return DeviceBlock(self.allocation, address, self.pitch, self.rows, stop - start)
+
+    def window(self, rows: range, cols: range) -> "DeviceBlock":
+        return self.row_window(rows).column_window(cols.start, cols.stop)

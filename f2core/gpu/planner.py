@@ -6,15 +6,25 @@ from f2core.blocks import bands, limb_count
 from f2core.gpu.catalogue import KernelRecord
 from f2core.gpu.facts import DeviceFacts
 
-WARP_THREADS, RESIDENT_THREADS = 32, 2048
+WARP_THREADS = 32
+RESERVED_SHARED_BYTES = 1024  # that the driver takes for each block
 SMALLEST_BAND_BYTES, LARGEST_BAND_BYTES = 2 << 20, 64 << 20
 BANDS_WANTED = 16
-# Bounds the work that is queued when Ctrl-C arrives, to about 30 ms a band.
-LARGEST_BAND_VOLUME = 1 << 47
+# Bounds the work that is queued when Ctrl-C arrives.
+LONGEST_BAND_SECONDS = 0.03
+# Bit products a second on one multiprocessor. Only Hopper's is measured, and the others are guesses
+# on the low side: they size the pieces of long work, and choose nothing else.
+PRODUCT_RATES = {(9, 0): 50e12, (8, 0): 15e12, (8, 6): 6e12, (8, 9): 8e12}
+OTHER_PRODUCT_RATE = 1e12
 
 LINE_BITS = 1024
 SMALL_TEMPORARY_BITS = 1 << 23
 SMALLEST_COMPACTED_BITS = 1 << 28
+# Twice this is all but 15 whole panels, and halves evenly for Strassen.
+NARROWEST_BLOCK, WIDEST_BLOCK = 7 * LINE_BITS, 28 * LINE_BITS
+BLOCKS_WANTED = 5
+
+Shape = tuple[int, int, int]  # rows, depth, cols
 
 
 def divide_up(value: int, step: int) -> int:
@@ -31,9 +41,23 @@ def row_pitch(cols: int) -> int:
     return divide_up(limbs, granule) * granule
 
 
+def matrix_bytes(rows: int, cols: int) -> int:
+    return 8 * rows * row_pitch(cols)
+
+
+def product_rate(facts: DeviceFacts) -> float:
+    return facts.multiprocessors * PRODUCT_RATES.get(facts.capability, OTHER_PRODUCT_RATE)
+
+
+def resident_blocks(record: KernelRecord, facts: DeviceFacts) -> int:
+    """How many blocks of a tiled kernel share a multiprocessor."""
+    room = facts.shared_bytes // (record.shared_bytes + RESERVED_SHARED_BYTES)
+    return min(record.most_resident, room)
+
+
 def streaming_blocks(cells: int, record: KernelRecord, facts: DeviceFacts) -> int:
     """The grid of a kernel that strides over `cells`: one thread each, up to a full card."""
-    resident = facts.multiprocessors * (RESIDENT_THREADS // record.threads)
+    resident = facts.multiprocessors * (facts.threads // record.threads)
     return min(divide_up(cells, record.threads), resident)
 
 
@@ -41,7 +65,7 @@ def tile_blocks(rows: int, cols: int, record: KernelRecord) -> int:
     return divide_up(rows, record.tile_rows) * divide_up(cols, record.tile_cols)
 
 
-def plan_bands(rows: int, depth: int, cols: int) -> list[range]:
+def plan_bands(rows: int, depth: int, cols: int, facts: DeviceFacts) -> list[range]:
     """The row bands in which a host product is uploaded, computed and downloaded.
 
     The first upload and the last download overlap nothing, so bands should be small; each costs
@@ -49,9 +73,8 @@ def plan_bands(rows: int, depth: int, cols: int) -> list[range]:
     """
     row_bytes = 8 * max(limb_count(depth), limb_count(cols), 1)
     height = max(divide_up(rows, BANDS_WANTED), SMALLEST_BAND_BYTES // row_bytes)
-    height = min(
-        height, LARGEST_BAND_BYTES // row_bytes, LARGEST_BAND_VOLUME // max(depth * cols, 1)
-    )
+    volume = int(LONGEST_BAND_SECONDS * product_rate(facts))
+    height = min(height, LARGEST_BAND_BYTES // row_bytes, volume // max(depth * cols, 1))
     return bands(rows, divide_up(max(height, 1), 256) * 256)
 
 
@@ -69,6 +92,28 @@ def elimination_band(rows: int, cols: int, panel_cols: int) -> int:
     return divide_up(bits // panel_cols, LINE_BITS) * LINE_BITS
 
 
+def block_width(rows: int, cols_left: int, available: float = math.inf) -> int:
+    """The columns to sweep before the others are updated, or 0 for a panel at a time.
+
+    Recording a block doubles the work within it, which only a long remainder repays.
+    """
+    width = WIDEST_BLOCK
+    while width >= NARROWEST_BLOCK:
+        # The record and its transpose, or the record and the gathered rows, with room to spare.
+        fits = 3 * width * (rows + cols_left) // 8 <= available
+        if fits and BLOCKS_WANTED * width <= min(rows, cols_left):
+            return width
+        width //= 2
+    return 0
+
+
+def update_bands(rows: int, depth: int, cols: int, facts: DeviceFacts) -> list[range]:
+    """The columns that one product of a block's update takes. Wide bands gain from Strassen."""
+    volume = 2 * LONGEST_BAND_SECONDS * product_rate(facts)
+    count = max(math.ceil(rows * depth * cols / volume), 1 + (cols > 4 * WIDEST_BLOCK))
+    return bands(cols, divide_up(cols, count * LINE_BITS) * LINE_BITS)
+
+
 def sorting_band(rows: int, cols: int) -> int:
     """The columns whose rows are put in order at a time."""
     return divide_up(max(cols // 4, SMALL_TEMPORARY_BITS // rows, 1), LINE_BITS) * LINE_BITS
@@ -76,4 +121,4 @@ def sorting_band(rows: int, cols: int) -> int:
 
 def worth_compacting(rows: int, rows_left: int, cols: int) -> bool:
     """Whether to copy the rows without a pivot, so that updates skip the others."""
-    return 4 * rows_left <= 3 * rows and rows * cols >= SMALLEST_COMPACTED_BITS
+    return 0 < 4 * rows_left <= 3 * rows and rows * cols >= SMALLEST_COMPACTED_BITS

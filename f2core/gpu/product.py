@@ -9,7 +9,7 @@ from f2core.errors import CudaError
 from f2core.gpu import driver, planner
 from f2core.gpu.card import Card, logger, reading
 from f2core.gpu.memory import DeviceBlock
-from f2core.gpu.product_planner import LONGEST_SIDE, MMA, ProductPlan
+from f2core.gpu.product_planner import LONGEST_SIDE, MMA_KERNELS, ProductPlan
 from f2core.gpu.streams import Stream
 
 # The pool hands out the same addresses again and again, so the same maps recur.
@@ -48,14 +48,8 @@ def multiply(
         _launch(card, stream, c, a, bt, accumulate)
         return
     for rows, cols, depth in itertools.product(*(bands(n, LONGEST_SIDE) for n in sides)):
-        _launch(
-            card,
-            stream,
-            c.row_window(rows).column_window(cols.start, cols.stop),
-            a.row_window(rows).column_window(depth.start, depth.stop),
-            bt.row_window(cols).column_window(depth.start, depth.stop),
-            accumulate or depth.start > 0,
-        )
+        windows = c.window(rows, cols), a.window(rows, depth), bt.window(cols, depth)
+        _launch(card, stream, *windows, accumulate or depth.start > 0)
 
 
 def is_aligned(block: DeviceBlock) -> bool:
@@ -84,12 +78,12 @@ def _launch(
         if sliced and not accumulate:
             card.write(stream, "fill_constant", c, 0)
         common = c.view(), plan.steps, plan.slices, plan.group_height, int(accumulate or sliced)
-        if plan.kernel == MMA:
+        if plan.kernel in MMA_KERNELS:
             card.launch(stream, plan.kernel, plan.blocks, a.view(), bt.view(), *common)
             return
         a_map = _tensor_map(a, record.tile_depth, record.tile_rows)
         bt_map = _tensor_map(bt, record.tile_depth, record.tile_cols // record.cluster)
-        card.launch(stream, plan.kernel, plan.blocks, a_map, bt_map, *common, int(plan.take_turns))
+        card.launch(stream, plan.kernel, plan.blocks, a_map, bt_map, *common)
 
     plan = card.products.plan(shape, family, card.clusters_work)
     try:

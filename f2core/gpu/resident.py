@@ -71,10 +71,7 @@ class GpuBackend:
         accumulate: bool,
     ) -> None:
         with self.card as lane:
-            if strassen.multiply(self.card, lane.compute, c, a, b, b_transposed, accumulate):
-                return
-            bt = product.right_operand(self.card, lane.compute, b, b_transposed)
-            product.multiply(self.card, lane.compute, c, a, bt, accumulate)
+            strassen.multiply(self.card, lane.compute, c, a, b, b_transposed, accumulate)
 
     def eliminate(self, block: DeviceBlock, *, reduce: bool) -> Indices:
         return elimination.eliminate(self.card, block, reduce)

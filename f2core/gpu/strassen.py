@@ -13,10 +13,10 @@ import itertools
 from typing import NamedTuple
 
 from f2core.blocks import bands
-from f2core.gpu import planner, product, product_planner
+from f2core.gpu import planner, product, strassen_planner
 from f2core.gpu.card import Card, logger, reading
 from f2core.gpu.memory import DeviceBlock
-from f2core.gpu.product_planner import Shape, StrassenPlan
+from f2core.gpu.strassen_planner import Piece, StrassenPlan
 from f2core.gpu.streams import Stream
 
 CHUNK_LIMBS = 2
@@ -39,36 +39,40 @@ def multiply(
     b: DeviceBlock,
     b_transposed: bool,
     accumulate: bool,
-) -> bool:
-    """Whether the product was queued. If it is too small, or memory too short, c is intact."""
+) -> None:
+    """c = a @ b, or c += a @ b, with as many levels as pay and fit in memory, which may be none."""
+    pieces, space = _reserve(card, stream, c, a, b, b_transposed)
+    if space is None:
+        product.multiply(
+            card, stream, c, a, product.right_operand(card, stream, b, b_transposed), accumulate
+        )
+        return
+    for (rows, depth, cols), plan in pieces:
+        right = b.window(cols, depth) if b_transposed else b.window(depth, cols)
+        run = _Run(card, stream, space, accumulate or depth.start > 0)
+        run.multiply(plan, c.window(rows, cols), a.window(rows, depth), right, b_transposed)
+
+
+def _reserve(
+    card: Card, stream: Stream, c: DeviceBlock, a: DeviceBlock, b: DeviceBlock, b_transposed: bool
+) -> tuple[list[Piece], DeviceBlock | None]:
+    """The pieces of the product, and a workspace that serves for each."""
     shape = c.rows, a.cols, c.cols
-    if not product_planner.strassen_levels(shape) or not all(map(product.is_aligned, (a, b, c))):
-        return False
-    limit = product_planner.workspace_limit(shape, card.pool.available_bytes())
-    piece, plan = product_planner.fit_strassen(shape, b_transposed, limit)
-    if plan is None:
-        return False
-    # Pieces at the edges are smaller, but may lose the fused transpose.
-    cuts = [bands(length, step) for length, step in zip(shape, piece, strict=True)]
-    pieces = list(itertools.product(*cuts))
-    plans = [_plan((len(r), len(d), len(k)), b_transposed) for r, d, k in pieces]
+    if not strassen_planner.strassen_levels(shape) or not all(map(product.is_aligned, (a, b, c))):
+        return [], None
+    limit = strassen_planner.workspace_limit(shape, card.pool.available_bytes())
+    if not (pieces := strassen_planner.fit_strassen(shape, b_transposed, limit)):
+        return [], None
     try:
-        size = max(plan.workspace_bytes for plan in plans)
+        size = max(piece.plan.workspace_bytes for piece in pieces)
         space = card.allocate(stream, 1, 8 * size, padded=False)
     except MemoryError:  # another thread or process was quicker
-        return False
-    logger.debug("product %s on %s: %d Strassen levels in %s", shape, card.name, plan.levels, piece)
-    for (rows, depth, cols), own in zip(pieces, plans, strict=True):
-        right = _window(b, cols, depth) if b_transposed else _window(b, depth, cols)
-        run = _Run(card, stream, space, accumulate or depth.start > 0)
-        run.multiply(own, _window(c, rows, cols), _window(a, rows, depth), right, b_transposed)
-    return True
-
-
-def _plan(shape: Shape, b_transposed: bool) -> StrassenPlan:
-    return product_planner.plan_strassen(
-        shape, product_planner.strassen_levels(shape), b_transposed
+        return [], None
+    levels = pieces[0].plan.levels
+    logger.debug(
+        "product %s on %s: %d Strassen levels, %d pieces", shape, card.name, levels, len(pieces)
     )
+    return pieces, space
 
 
 class _Run:
@@ -100,8 +104,8 @@ class _Run:
             (bottom, everywhere, across, self.accumulate, 0),
         ):
             if rows and depth and cols:
-                operands = _window(a, rows, depth), _window(t, cols, depth)
-                self._product(_window(c, rows, cols), *operands, adds, levels)
+                operands = a.window(rows, depth), t.window(cols, depth)
+                self._product(c.window(rows, cols), *operands, adds, levels)
 
     def _product(
         self, c: DeviceBlock, a: DeviceBlock, t: DeviceBlock, adds: bool, levels: int
@@ -152,19 +156,15 @@ class _Run:
 
     def _take(self, rows: int, cols: int) -> DeviceBlock:
         address = self.space.address + self.used
-        self.used += product_planner.matrix_bytes(rows, cols)
+        self.used += planner.matrix_bytes(rows, cols)
         if self.used > 8 * self.space.limbs:
             raise AssertionError("the Strassen plan's workspace is too small")
         return DeviceBlock(self.space.allocation, address, planner.row_pitch(cols), rows, cols)
 
 
-def _window(block: DeviceBlock, rows: range, cols: range) -> DeviceBlock:
-    return block.row_window(rows).column_window(cols.start, cols.stop)
-
-
 def _quarters(block: DeviceBlock) -> list[DeviceBlock]:
     halves = bands(block.rows, block.rows // 2), bands(block.cols, block.cols // 2)
-    return [_window(block, rows, cols) for rows, cols in itertools.product(*halves)]
+    return [block.window(rows, cols) for rows, cols in itertools.product(*halves)]
 
 
 def _stacked(block: DeviceBlock, count: int) -> list[DeviceBlock]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from f2core.blocks import HostBlock, bands, limb_count
+from f2core.blocks import HostBlock, Indices, bands, limb_count
 from f2core.gpu import driver, pinning, planner, product
 from f2core.gpu.card import Card
 from f2core.gpu.memory import Allocation, DeviceBlock
@@ -92,6 +92,13 @@ def upload_array(card: Card, stream: Stream, array: NDArray[Any]) -> Allocation:
     return allocation
 
 
+def gather_rows(card: Card, stream: Stream, block: DeviceBlock, rows: Indices) -> DeviceBlock:
+    """A new block of the rows that the host names."""
+    indices, result = upload_array(card, stream, rows), card.allocate(stream, len(rows), block.cols)
+    card.write(stream, "gather_rows", result, block, indices.address)
+    return result
+
+
 def multiply_host(
     card: Card,
     c: HostBlock,
@@ -108,7 +115,7 @@ def multiply_host(
     in_flight: deque[tuple[Event, DeviceBlock, DeviceBlock]] = deque()
     with _on_the_bus(card, a, b, c) as lane:
         bt = _upload_right_operand(card, lane, b, b_transposed)
-        for band in planner.plan_bands(a.rows, a.cols, c.cols):
+        for band in planner.plan_bands(a.rows, a.cols, c.cols, card.facts):
             if len(in_flight) == BANDS_IN_FLIGHT:
                 in_flight[0][0].wait()
                 _, left, out = in_flight.popleft()
