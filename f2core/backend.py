@@ -4,7 +4,8 @@ Arguments are already checked. Any block may be a window, and any dimension may 
 overlaps no other argument, except that `add` and `intersect` may write over an operand.
 """
 
-from typing import Protocol, TypeVar
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, TypeVar
 
 from f2core.blocks import Block, HostBlock, Indices
 
@@ -58,6 +59,13 @@ class Backend(Protocol[B]):
 
     def synchronize(self) -> None:
         """Wait for the work that this thread has queued."""
+
+
+class HostCopier(NamedTuple):
+    """The CPU backend's copy, for a GPU backend, which may not import it."""
+
+    copy: Callable[[HostBlock, HostBlock], None]
+    threads: int
 
 
 def transposed(backend: Backend[B], block: B) -> B:

@@ -50,6 +50,9 @@ class HostBlock:
     def column_window(self, start: int, stop: int) -> "HostBlock":
         return HostBlock(self.limbs[:, start >> 6 : limb_count(stop)], stop - start, self.region)
 
+    def window(self, rows: range, cols: range) -> "HostBlock":
+        return self.row_window(rows).column_window(cols.start, cols.stop)
+
 
 def bands(rows: int, height: int) -> list[range]:
     """Consecutive ranges of at most `height` rows that cover `rows`."""

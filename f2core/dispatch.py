@@ -72,6 +72,18 @@ def _gpu_if_it_saves(saving: float, products: int) -> "GpuBackend | None":
         # A loop of mid-sized products starts CUDA once it has lost as much as the start costs.
         _seconds_forgone += saving / products
         return None
+    return _gpu_if_it_starts()
+
+
+def any_gpu() -> "GpuBackend | None":
+    """For work that goes to a GPU whenever there is one, and the settings allow it."""
+    backend = settings.current().backend
+    if backend == "cuda":
+        return gpu.backend(0)
+    return None if backend == "cpu" or gpu.known_unavailable(0) else _gpu_if_it_starts()
+
+
+def _gpu_if_it_starts() -> "GpuBackend | None":
     try:
         return gpu.backend(0)
     except BackendUnavailableError as error:

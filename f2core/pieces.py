@@ -50,7 +50,7 @@ def window(storage: Storage, rows: range, cols: range) -> Storage:
     """Part of a matrix, for reading. `cols` and `rows` start at multiples of 64."""
     if storage.transposed:
         rows, cols = cols, rows
-    block = storage.block.row_window(rows).column_window(cols.start, cols.stop)
+    block = storage.block.window(rows, cols)
     return Storage(cpu.BACKEND, block, storage.transposed)
 
 

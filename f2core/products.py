@@ -1,6 +1,7 @@
 """Products and powers of storages, each run where it belongs."""
 
 import logging
+import threading
 from typing import Any
 
 from f2core import cpu, dispatch, elimination, pieces, progress
@@ -45,6 +46,8 @@ def multiply_into(out: Storage, a: Storage, b: Storage, *, accumulate: bool, vis
 
 def multiply_in_pieces(out: Storage, a: Storage, b: Storage, *, accumulate: bool) -> None:
     """For host operands of any size, which may be windows, and either way up."""
+    if not a.transposed and _multiply_through_gpu(out.block, a.block, b, accumulate, accumulate):
+        return  # it cuts tiles of its own, and moves them while it works
     shape = rows, depth, cols = *a.shape, b.shape[1]
     with progress.in_stages("product", rows * depth * cols) as stage:
         for down, across, stretches in pieces.cut(shape):
@@ -68,11 +71,11 @@ def _multiply_through_gpu(
     card = dispatch.choose_gpu(a, out.cols)
     if card is None:
         return False
-    written: list[range] = []
+    written = threading.Event()
     try:
-        card.multiply_host(out, a, b.block, b.transposed, accumulate, written.append)
+        card.multiply_host(cpu.copier(), out, a, b.block, b.transposed, accumulate, written.set)
     except dispatch.GPU_FAILURES as error:
-        if written and visible:
+        if written.is_set() and visible:
             raise
         dispatch.fall_back(error)
         return False

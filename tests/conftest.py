@@ -63,3 +63,9 @@ def route(request):
 def pooled():
     if os.environ.get("F2CORE_POOL") == "off":
         pytest.skip("pooling is off")
+
+
+@pytest.fixture(params=["numpy", pytest.param("gpu", marks=pytest.mark.gpu)])
+def server(request):
+    """Who does the floating-point work on NumPy arrays. The mark chooses the backend."""
+    return request.param

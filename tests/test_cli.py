@@ -77,6 +77,15 @@ def test_bench_on_the_gpu_names_the_card_and_keeps_times_apart(run):
     assert {"kernel alone", "resident", "host Matrix to host Matrix"} <= cases
 
 
+@pytest.mark.gpu
+@pytest.mark.unsanitized
+def test_bench_of_floats_gives_the_rate_and_the_error(run):
+    status, output, _ = run("bench", "sgemm", "--sizes", "301", "--json")
+    ours = json.loads(output)["results"][0]
+    assert (status, ours["case"]) == (0, "sgemm")
+    assert {"tflops", "share_of_peak", "error"} <= set(ours["notes"])
+
+
 def test_bench_fails_on_a_wrong_result(run, monkeypatch):
     monkeypatch.setattr(Matrix, "__matmul__", lambda a, b: a)
     status, output, _ = run("bench", "cpu", "--sizes", "130")

@@ -247,6 +247,17 @@ def test_workers_take_one_core_and_the_clients_config(no_gpu_reason):
             (spread(A) @ B).compute()
 
 
+@pytest.mark.gpu
+@pytest.mark.unsanitized
+def test_workers_use_their_gpu_unasked():
+    with local_client() as own, f2core.config(backend="auto"):
+        a = BlockMatrix.random(70_001, 66_000, seed=1, block=40_000)
+        gram = (a @ a.T).compute()
+        assert any(own.run(lambda: bool(f2core.gpu.started())).values())
+    resident = Matrix.random(70_001, 66_000, 1, device="cuda")
+    assert gram == (resident @ resident.T).to("cpu")
+
+
 def test_a_setting_is_forwarded_even_where_it_is_the_clients_default():
     usual = f2core.settings.from_environment().backend
     with f2core.config(backend=usual):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from f2core import settings
-from f2core.gpu import catalogue, planner, product_planner, strassen_planner
+from f2core.gpu import catalogue, planner, product_planner, strassen_planner, stream_planner
 from f2core.gpu.catalogue import Cubin, KernelRecord
 from f2core.gpu.facts import DeviceFacts
 from f2core.gpu.product_planner import (
@@ -123,15 +123,38 @@ def test_a_large_elimination_goes_by_blocks_that_suit_strassen_while_memory_last
 
 
 def test_a_slower_card_gets_shorter_bands():
-    fast, slow = (planner.plan_bands(2**18, 2**18, 2**18, facts) for facts in (H100, RTX))
-    assert len(slow) > len(fast)
+    fast, slow = (planner.band_height(2**18, 2**18, 2**18, facts) for facts in (H100, RTX))
+    assert 0 < slow < fast
 
 
-@given(st.integers(0, 10**6), st.integers(0, 10**6), st.integers(0, 10**6))
-def test_bands_cover_the_rows_once(rows, depth, cols):
-    bands = planner.plan_bands(rows, depth, cols, H100)
-    assert [band.start for band in bands] + [rows] == [0] + [band.stop for band in bands]
-    assert all(0 < len(band) <= len(bands[0]) for band in bands)
+@given(shapes, st.booleans(), st.integers(2**16, 2**37))
+def test_streamed_tiles_fit_and_are_cut_between_limbs(shape, turned, available):
+    plan = stream_planner.plan_tiles(shape, turned, available, H100)
+    rows, depth, cols = plan.tile
+    sizes = rows * depth, depth * cols, rows * cols
+    assert (
+        sum(n * bits / 8 for n, bits in zip(plan.slots, sizes, strict=True))
+        <= plan.device_bytes
+        <= available
+    )
+    assert all(
+        side == whole or side % 128 == 0 < side < whole
+        for side, whole in zip(plan.tile, shape, strict=True)
+    )
+
+
+@pytest.mark.parametrize(("size", "gibibytes"), [(2**18, 8), (2**19, 70), (2**20, 130)])
+def test_a_huge_product_hides_its_transfers_and_gains_from_strassen(size, gibibytes):
+    plan = stream_planner.plan_tiles((size,) * 3, False, gibibytes << 30, H100)
+    assert plan.moved_bytes / stream_planner.BUS_BYTES_PER_SECOND < 0.8 * plan.seconds
+    assert strassen_planner.strassen_levels(plan.tile) >= 2
+
+
+@given(st.integers(1, 10**7), st.integers(1, 10**7), st.integers(0, 2**37))
+def test_a_streamed_elimination_has_room_for_four_blocks(rows, cols, available):
+    width = stream_planner.streamed_width(rows, cols, available)
+    assert width == cols or (0 < width < cols and width % 128 == 0)
+    assert width <= 128 or 4 * rows * width / 8 <= available
 
 
 @given(st.integers(0, 10**6))
@@ -177,13 +200,15 @@ def test_an_unsupported_card_or_kernel_has_a_reason():
 
 @built
 @pytest.mark.parametrize("capability", [(8, 0), (8, 6), (8, 9), (10, 0), (10, 3), (12, 0)])
-def test_every_card_has_every_kernel_within_an_rtx_cards_shared_memory(capability):
+def test_every_card_has_every_kernel_within_its_shared_memory(capability):
     if capability[0] > 9 and "sm_100" not in catalogue.built_architectures()[MMA]:
         pytest.skip("this nvcc predates Blackwell")
     assert catalogue.why_unusable(H100._replace(capability=capability)) is None
     kernels = catalogue.kernels_for(capability)
     assert set(kernels) == {name for name in catalogue.kernels_for((9, 0)) if "wgmma" not in name}
-    assert max(record.shared_bytes for record, _ in kernels.values()) <= 99 * 1024
+    limit = 163 if capability == (8, 0) or capability[0] == 10 else 99
+    assert max(record.shared_bytes for record, _ in kernels.values()) <= limit * 1024
+    assert max(kernels[name][0].shared_bytes for name in MMA_KERNELS) <= 99 * 1024
 
 
 def test_a_stub_build_says_how_to_get_kernels(monkeypatch):

@@ -64,8 +64,11 @@ def first_percent(work):
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def _each_backend():
+def _each_backend(request, monkeypatch):
     """The operands stay on the host, and the mark decides where their pieces are multiplied."""
+    if request.param == "cuda":
+        monkeypatch.setattr("f2core.gpu.bus.BUFFER_BYTES", pieces.PIECE_BYTES)
+        monkeypatch.setattr("f2core.gpu.host_product.LARGEST_UNPINNED_BYTES", pieces.PIECE_BYTES)
 
 
 @pytest.mark.usefixtures("_each_backend")

@@ -1,6 +1,7 @@
 """The installed header of sparse MMA forms, as far as a compiler can check it."""
 
 import re
+import runpy
 import struct
 import subprocess
 
@@ -98,6 +99,20 @@ def test_the_manuals_kernel_compiles(tmp_path):
     code = re.search(r"```cuda\n(.*?)```", (ROOT / "docs/sparse-mma.md").read_text(), re.DOTALL)[1]
     done = compile_kernels(tmp_path, [code], "-arch=sm_80", "--cubin")
     assert done.returncode == 0, done.stderr
+
+
+def test_the_oracles_kernels_compile(tmp_path):
+    code = (ROOT / "examples/sparse_mma_ordered_float.cu").read_text()
+    done = compile_kernels(tmp_path, [code], "-arch=sm_80", "--cubin")
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("gpus", [[], [{"capability": "7.5"}]])
+def test_the_oracle_skips_without_sparse_tensor_cores(monkeypatch, capsys, gpus):
+    monkeypatch.setattr("f2core.info", lambda: {"gpus": gpus})
+    example = runpy.run_path(str(ROOT / "examples/sparse_mma_ordered_float.py"))
+    assert example["main"](floats.get_include()) == 0
+    assert capsys.readouterr().out.startswith("skipping: ")
 
 
 @each_form

@@ -7,6 +7,7 @@
   ninja,
   numpy,
   scikit-build-core,
+  ml-dtypes,
   tqdm,
 }:
 let
@@ -29,6 +30,7 @@ buildPythonPackage {
 
   dependencies = [
     numpy
+    ml-dtypes
     tqdm
   ];
   pythonRemoveDeps = [ "cuda-python" ];

@@ -5,6 +5,7 @@
 #include <cuda.h>
 
 #include "common/bit_view.h"
+#include "common/float_view.cuh"
 
 namespace f2core {
 
@@ -32,6 +33,8 @@ template <class T> struct TypeCode<T*>  { static constexpr char value = 'P'; };
 template <> struct TypeCode<int32_t>     { static constexpr char value = 'i'; };
 template <> struct TypeCode<int64_t>     { static constexpr char value = 'q'; };
 template <> struct TypeCode<uint64_t>    { static constexpr char value = 'Q'; };
+template <> struct TypeCode<float>       { static constexpr char value = 'f'; };
+template <> struct TypeCode<FloatView>   { static constexpr char value = 'F'; };
 template <> struct TypeCode<BitView>     { static constexpr char value = 'V'; };
 template <> struct TypeCode<CUtensorMap> { static constexpr char value = 'T'; };
 // clang-format on

@@ -16,18 +16,21 @@ namespace f2core {
 template <int kTileRows, int kTileCols>
 struct MmaProduct {
   static constexpr int kStepBytes = 64, kStages = 4;
-  static constexpr int kSquare = 64, kStrips = kSquare / 16, kMmaBytes = 32;
+  static constexpr int kSquare = 64, kStrips = kSquare / 16;
   static constexpr int kWarpsAcross = kTileCols / kSquare;
   static constexpr int kThreads = kTileRows / kSquare * kWarpsAcross * kWarpSize;
   static constexpr int kMostResident = 256 / kThreads;  // at 256 registers a thread
 
   using Schedule = TileSchedule<kTileRows, kTileCols, 1>;
   using Store = ParityStore<kSquare, kSquare, true>;
-  using LeftFeed = RowFeed<kTileRows, kStepBytes, kThreads>;
-  using RightFeed = RowFeed<kTileCols, kStepBytes, kThreads>;
+  using LeftFeed = RowFeed<kTileRows, kStepBytes, kThreads, false>;
+  // After an odd number of limbs this reads one more. The pitch is even, so it is there to be read,
+  // and it meets zeros in A.
+  using RightFeed = RowFeed<kTileCols, kStepBytes, kThreads, true>;
 
   // Fills the stages with A's rows and then Bt's, from one task straight into the next.
   struct Loader {
+    static constexpr int kCopies = LeftFeed::kCopies + RightFeed::kCopies;
     const BitView &a, &bt;
     Schedule schedule;
     int steps, steps_left = 0;
@@ -35,7 +38,7 @@ struct MmaProduct {
     RightFeed right;
 
     __device__ void prepare() {
-      if (steps_left > 0) return;
+      if (--steps_left > 0) return;
       steps_left = steps;
       left.stop(), right.stop();
       if (schedule.finished()) return;
@@ -45,46 +48,44 @@ struct MmaProduct {
       right.start(bt.row(task.col) + limb, 8 * bt.pitch, bt.rows - task.col, bytes);
     }
 
-    __device__ void copy_step(uint32_t stage) {
-      left.copy_step(stage, 8 * a.pitch);
-      right.copy_step(stage + LeftFeed::kBytes, 8 * bt.pitch);
-      steps_left--;
+    __device__ void copy(uint32_t stage, int i) {
+      if (i < LeftFeed::kCopies) return left.copy(stage, 8 * a.pitch, i);
+      right.copy(stage + LeftFeed::kBytes, 8 * bt.pitch, i - LeftFeed::kCopies);
     }
   };
 
   __device__ static int square_row() { return threadIdx.x / kWarpSize / kWarpsAcross * kSquare; }
   __device__ static int square_col() { return threadIdx.x / kWarpSize % kWarpsAcross * kSquare; }
 
-  // A warp's operands for 256 bits of depth, in strips of 16 rows.
+  // A warp's operands for both halves of a step, in strips of 16 rows.
   struct Fragments {
-    uint32_t left[kStrips][4], right[kStrips][4];
+    uint32_t left[2][kStrips][4], right[2][kStrips][4];
 
-    __device__ void load(uint32_t stage, int part) {
+    __device__ void load(uint32_t stage, int half) {
       const int lane = threadIdx.x % kWarpSize, right_row = lane / 16 * 8 + lane % 8;
-      const uint32_t a = stage + LeftFeed::place(square_row() + lane % 16, 2 * part + lane / 16);
+      const uint32_t a = stage + LeftFeed::place(square_row() + lane % 16, 2 * half + lane / 16);
       const uint32_t bt = stage + LeftFeed::kBytes +
-                          RightFeed::place(square_col() + right_row, 2 * part + lane / 8 % 2);
+                          RightFeed::place(square_col() + right_row, 2 * half + lane / 8 % 2);
 #pragma unroll
       for (int strip = 0; strip < kStrips; strip++) {
-        ptx::load_matrices(left[strip], a + 16 * strip * kStepBytes);
-        ptx::load_matrices(right[strip], bt + 16 * strip * kStepBytes);
+        ptx::load_matrices(left[half][strip], a + 16 * strip * kStepBytes);
+        ptx::load_matrices(right[half][strip], bt + 16 * strip * kStepBytes);
       }
     }
 
-    __device__ void count(uint32_t (&counts)[Store::kCounts]) const {
+    __device__ void count(uint32_t (&counts)[Store::kCounts], int half) const {
 #pragma unroll
       for (int down = 0; down < kStrips; down++) {
 #pragma unroll
         for (int across = 0; across < 2 * kStrips; across++) {
-          ptx::count_common_bits(&counts[4 * (2 * kStrips * down + across)], left[down],
-                                 &right[across / 2][across % 2 * 2]);
+          ptx::count_common_bits(&counts[4 * (2 * kStrips * down + across)], left[half][down],
+                                 &right[half][across / 2][across % 2 * 2]);
         }
       }
     }
   };
 
-  using Ring =
-      CopyRing<kStages, LeftFeed::kBytes + RightFeed::kBytes, kStepBytes / kMmaBytes, Fragments>;
+  using Ring = CopyRing<kStages, LeftFeed::kBytes + RightFeed::kBytes, 2, Fragments>;
 
   static constexpr LaunchShape shape() {
     return {kThreads,  Ring::kSharedBytes, 1, kTileRows,
@@ -106,7 +107,8 @@ struct MmaProduct {
       uint32_t counts[Store::kCounts] = {};
 #pragma unroll 1
       for (int step = 0; step < steps; step++) {
-        ring.step(loader, [&](const Fragments& fragments) { fragments.count(counts); });
+        ring.step(loader,
+                  [&](const Fragments& fragments, int part) { fragments.count(counts, part); });
       }
       const Task task = schedule.take();
       Store::Words words;

@@ -1,63 +1,78 @@
 // A ring of shared-memory stages that all of a block's threads fill with cp.async, and then read
-// into two sets of register fragments in turn.
+// into registers a part ahead of the arithmetic.
 #pragma once
 
 #include "ptx/async_copy.cuh"
+#include "ptx/shared_memory.cuh"
 
 namespace f2core {
 
-// The most shared memory that an RTX card gives a block.
-constexpr int kPortableSharedBytes = 99 * 1024;
+// The most shared memory that a block is sure to get: an A100's, or an RTX card's.
+constexpr bool kIsDataCentreCard =
+    __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000;
+constexpr int kMostSharedBytes = (kIsDataCentreCard ? 163 : 99) * 1024;
 
 // A stage holds one step of the depth, in kParts parts. The kernel supplies:
-//   loader.copy_step(stage)       queues this thread's copies of the next step;
-//   Fragments::load(stage, part)  reads a part into registers.
-template <int kStages, int kStageBytes, int kParts, class Fragments>
+//   loader.prepare()              does whatever needs a branch, before a step's copies;
+//   loader.copy(stage, i)         queues the i-th of this thread's Loader::kCopies for that step;
+//   Fragments::load(stage, part)  reads a part into registers that the part before does not use.
+template <int kStages, int kStageBytes, int kParts, class Fragments, int kCopyingParts = kParts - 1>
 class CopyRing {
  public:
   static constexpr int kSharedBytes = kStages * kStageBytes;
-  static_assert(kSharedBytes <= kPortableSharedBytes && kParts % 2 == 0);
+  static_assert(kSharedBytes <= kMostSharedBytes && kStages > 2 && kParts % 2 == 0);
 
-  __device__ explicit CopyRing(const void* shared) : base_(__cvta_generic_to_shared(shared)) {}
+  __device__ explicit CopyRing(const void* shared) : base_(ptx::shared_address(shared)) {}
 
   template <class Loader>
   __device__ void open(Loader& loader) {
 #pragma unroll 1
-    for (int stage = 0; stage < kStages; stage++) {
+    for (int stage = 0; stage < kStages - 1; stage++) {
       loader.prepare();
-      loader.copy_step(base_ + stage * kStageBytes);
+#pragma unroll
+      for (int i = 0; i < Loader::kCopies; i++) loader.copy(base_ + stage * kStageBytes, i);
       ptx::commit_copies();
     }
-    ptx::wait_for_copies<kStages - 1>();
-    __syncthreads();
-    fragments_[0].load(base_, 0);
+    enter_stage();
   }
 
-  // Calls multiply(fragments) for each part of a step, while the part after it loads. Once the last
-  // part is in registers the stage is free, so one barrier serves for reading and for writing.
+  // Calls multiply(fragments, part) for each part of a step, while the part after it loads. The
+  // copies go between the loads of the first kCopyingParts, since ptxas keeps that order.
   template <class Loader, class Multiply>
   __device__ void step(Loader& loader, Multiply multiply) {
     loader.prepare();
 #pragma unroll
     for (int part = 0; part < kParts - 1; part++) {
-      fragments_[(part + 1) % 2].load(base_ + offset_, part + 1);
-      multiply(fragments_[part % 2]);
+      fragments_.load(base_ + current_, part + 1);
+#pragma unroll
+      for (int i = 0; i < Loader::kCopies; i++) {
+        if (i * kCopyingParts / Loader::kCopies == part) loader.copy(base_ + free_, i);
+      }
+      if (part == kCopyingParts - 1) ptx::commit_copies();
+      multiply(fragments_, part);
     }
-    const uint32_t freed = base_ + offset_;
-    offset_ = offset_ == kSharedBytes - kStageBytes ? 0 : offset_ + kStageBytes;
-    ptx::wait_for_copies<kStages - 2>();
-    __syncthreads();
-    fragments_[0].load(base_ + offset_, 0);
-    loader.copy_step(freed);
-    ptx::commit_copies();
-    multiply(fragments_[1]);
+    // The last part is in registers, so one barrier frees this stage and opens the next.
+    free_ = current_;
+    current_ = current_ == kSharedBytes - kStageBytes ? 0 : current_ + kStageBytes;
+    enter_stage();
+    multiply(fragments_, kParts - 1);
   }
 
-  __device__ void close() const { ptx::wait_for_copies<0>(); }
+  // Afterwards the stages are free for other uses.
+  __device__ void close() const {
+    ptx::wait_for_copies<0>();
+    __syncthreads();
+  }
 
  private:
-  uint32_t base_, offset_ = 0;
-  Fragments fragments_[2];
+  __device__ void enter_stage() {
+    ptx::wait_for_copies<kStages - 2>();
+    __syncthreads();
+    fragments_.load(base_ + current_, 0);
+  }
+
+  uint32_t base_, current_ = 0, free_ = kSharedBytes - kStageBytes;
+  Fragments fragments_;
 };
 
 }  // namespace f2core

@@ -2,15 +2,17 @@
 #pragma once
 
 #include "ptx/async_copy.cuh"
+#include "ptx/shared_memory.cuh"
 
 namespace f2core {
 
 // One thread's share: a chunk of every kRowsPerPass-th row. Past the end of the depth a stage gets
-// zeros. Past the last row it keeps what it held, which reaches only outputs that do not exist.
-template <int kRows, int kStepBytes, int kThreads>
+// zeros. Past the last row it may keep what it held, which reaches no output that exists.
+// kWholeChunks reads rows to the end of their last chunk, which saves instructions.
+template <int kRows, int kStepBytes, int kThreads, bool kWholeChunks>
 class RowFeed {
  public:
-  static constexpr int kBytes = kRows * kStepBytes;
+  static constexpr int kBytes = kRows * kStepBytes, kCopies = kBytes / ptx::kChunkBytes / kThreads;
 
   // The XOR spreads any eight rows over all the banks.
   __device__ static uint32_t place(int row, int chunk) {
@@ -25,15 +27,15 @@ class RowFeed {
 
   __device__ void stop() { rows_left_ = 0; }
 
-  __device__ void copy_step(uint32_t tile, int64_t pitch_bytes) {
-    const int bytes = max(0, min(bytes_left_, ptx::kChunkBytes));
-    const uint32_t target = tile + place(row(), chunk());
-#pragma unroll
-    for (int down = 0; down < kRows; down += kRowsPerPass) {
-      ptx::copy_chunk(target + down * kStepBytes, next_ + down * pitch_bytes, bytes,
-                      down < rows_left_);
+  __device__ void copy(uint32_t tile, int64_t pitch_bytes, int i) {
+    const int down = i * kRowsPerPass, bytes = max(0, min(bytes_left_, ptx::kChunkBytes));
+    const uint32_t target = tile + offset_ + down * kStepBytes;
+    if constexpr (kWholeChunks) {
+      ptx::copy_chunk(target, next_ + down * pitch_bytes, bytes_left_ <= 0 || down >= rows_left_);
+    } else {
+      ptx::copy_part_of_chunk(target, next_ + down * pitch_bytes, bytes, down < rows_left_);
     }
-    next_ += kStepBytes, bytes_left_ -= kStepBytes;
+    if (i == kCopies - 1) next_ += kStepBytes, bytes_left_ -= kStepBytes;
   }
 
  private:
@@ -43,6 +45,7 @@ class RowFeed {
   __device__ static int row() { return threadIdx.x / kChunks; }
   __device__ static int chunk() { return threadIdx.x % kChunks; }
 
+  const uint32_t offset_ = ptx::opaque(place(row(), chunk()));
   const char* next_ = nullptr;
   int rows_left_ = 0, bytes_left_ = 0;
 };

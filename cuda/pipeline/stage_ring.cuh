@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ptx/barrier.cuh"
+#include "ptx/shared_memory.cuh"
 #include "ptx/wgmma.cuh"
 
 namespace f2core {

@@ -1,13 +1,9 @@
-// mbarrier and cluster instructions (sm_90). Shared-memory addresses are 32-bit offsets.
+// mbarrier and cluster instructions (sm_90).
 #pragma once
 
 #include <cstdint>
 
 namespace f2core::ptx {
-
-__device__ inline uint32_t shared_address(const void* pointer) {
-  return uint32_t(__cvta_generic_to_shared(pointer));
-}
 
 __device__ inline void barrier_init(uint32_t barrier, uint32_t arrivals) {
   asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals) : "memory");

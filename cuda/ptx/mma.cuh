@@ -13,6 +13,14 @@ __device__ inline void load_matrices(uint32_t (&matrices)[4], uint32_t row_addre
                : "memory");
 }
 
+// The same, with each matrix transposed as 8 x 8 entries of 16 bits.
+__device__ inline void load_matrices_transposed(uint32_t (&matrices)[4], uint32_t row_address) {
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(matrices[0]), "=r"(matrices[1]), "=r"(matrices[2]), "=r"(matrices[3])
+               : "r"(row_address)
+               : "memory");
+}
+
 // Adds 16 x 8 counts of common one bits, over 256 bits of depth. Blackwell emulates it with int8.
 __device__ inline void count_common_bits(uint32_t* d, const uint32_t (&a)[4], const uint32_t* b) {
   asm volatile(

@@ -1,4 +1,4 @@
-// Bulk tensor copies from global to shared memory (sm_90). Cells outside the tensor read as zero.
+// Bulk copies between global and shared memory (sm_90). Cells outside a tensor read as zero.
 #pragma once
 
 #include <cuda.h>
@@ -29,6 +29,35 @@ __device__ inline void load_box(uint32_t target, const CUtensorMap& map, int32_t
         "l"(&map), "r"(x), "r"(y), "r"(barrier), "h"(uint16_t((1 << kBlocks) - 1))
         : "memory");
   }
+}
+
+// Copies a run of bytes to `target`, and credits them to `barrier`.
+__device__ inline void load_bytes(uint32_t target, const void* source, int bytes,
+                                  uint32_t barrier) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(target),
+      "l"(__cvta_generic_to_global(source)), "r"(bytes), "r"(barrier)
+      : "memory");
+}
+
+// Each thread that wrote a box calls this, before the barrier that precedes store_box.
+__device__ inline void publish_to_copy_engine() {
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+__device__ inline void store_box(const CUtensorMap& map, int32_t x, int32_t y, uint32_t source) {
+  asm volatile(
+      "cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {%1, %2}], [%3];\n"
+      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "r"(x), "r"(y), "r"(source)
+      : "memory");
+}
+
+// Waits until all but the latest of this thread's boxes have left shared memory.
+template <int kBoxesLeft>
+__device__ inline void wait_for_stored_boxes() {
+  asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(kBoxesLeft) : "memory");
 }
 
 }  // namespace f2core::ptx

@@ -9,12 +9,16 @@ constexpr int kWarpgroupThreads = 128;
 constexpr int kSwizzleBytes = 128;
 constexpr int kSwizzleAlignment = 8 * kSwizzleBytes;  // the pattern repeats every eight rows
 
-// Describes a K-major tile with 128-byte swizzled rows.
-__device__ inline uint64_t tile_descriptor(uint32_t address) {
-  constexpr uint64_t kLeadingOffset = uint64_t{1} << 16;  // ignored when swizzled
-  constexpr uint64_t kEightRowStride = uint64_t{kSwizzleAlignment / 16} << 32;
+__device__ inline uint64_t descriptor(uint32_t address, int leading_bytes, int stride_bytes) {
+  return (address & 0x3ffff) >> 4 | uint64_t(leading_bytes / 16) << 16 |
+         uint64_t(stride_bytes / 16) << 32;
+}
+
+// Describes a tile with 128-byte swizzled rows. If those run across the depth and not along it,
+// `box_bytes` leads from one 128 bytes of the tile's side to the next.
+__device__ inline uint64_t tile_descriptor(uint32_t address, int box_bytes = 16) {
   constexpr uint64_t kSwizzle128 = uint64_t{1} << 62;
-  return (address & 0x3ffff) >> 4 | kLeadingOffset | kEightRowStride | kSwizzle128;
+  return descriptor(address, box_bytes, kSwizzleAlignment) | kSwizzle128;
 }
 
 __device__ inline uint64_t advance_descriptor(uint64_t descriptor, int bytes) {
@@ -39,6 +43,12 @@ __device__ inline void hold_in_place(uint32_t (&accumulators)[kCount]) {
   for (uint32_t& value : accumulators) asm volatile("" : "+r"(value)::"memory");
 }
 
+template <int kCount>
+__device__ inline void hold_in_place(float (&accumulators)[kCount]) {
+#pragma unroll
+  for (float& value : accumulators) asm volatile("" : "+f"(value)::"memory");
+}
+
 template <int kRegisters>
 __device__ inline void shrink_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));
@@ -51,11 +61,12 @@ __device__ inline void grow_registers() {
 
 // Inline assembly has no arrays, so the operands are spelled by the preprocessor.
 // clang-format off
-#define F2CORE_BIND_4(i) "+r"(d[i]), "+r"(d[i + 1]), "+r"(d[i + 2]), "+r"(d[i + 3])
-#define F2CORE_BIND_16(i) \
-  F2CORE_BIND_4(i), F2CORE_BIND_4(i + 4), F2CORE_BIND_4(i + 8), F2CORE_BIND_4(i + 12)
-#define F2CORE_BIND_64(i) \
-  F2CORE_BIND_16(i), F2CORE_BIND_16(i + 16), F2CORE_BIND_16(i + 32), F2CORE_BIND_16(i + 48)
+#define F2CORE_BIND_4(as, i) as(d[i]), as(d[i + 1]), as(d[i + 2]), as(d[i + 3])
+#define F2CORE_BIND_16(as, i) \
+  F2CORE_BIND_4(as, i), F2CORE_BIND_4(as, i + 4), F2CORE_BIND_4(as, i + 8), F2CORE_BIND_4(as, i + 12)
+#define F2CORE_BIND_64(as, i)                                                         \
+  F2CORE_BIND_16(as, i), F2CORE_BIND_16(as, i + 16), F2CORE_BIND_16(as, i + 32), \
+  F2CORE_BIND_16(as, i + 48)
 #define F2CORE_NAME_10(t) \
   "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9,"
 #define F2CORE_NAME_60 \
@@ -84,11 +95,11 @@ struct WgmmaBits {
   __device__ static void issue(uint32_t (&d)[kAccumulators], uint64_t a, uint64_t b, bool add) {
     if constexpr (kCols == 256) {
       asm volatile(F2CORE_WGMMA_BITS(256, F2CORE_NAME_128, "%128, %129", "%130")
-                   : F2CORE_BIND_64(0), F2CORE_BIND_64(64)
+                   : F2CORE_BIND_64("+r", 0), F2CORE_BIND_64("+r", 64)
                    : "l"(a), "l"(b), "r"(int(add)));
     } else {
       asm volatile(F2CORE_WGMMA_BITS(128, F2CORE_NAME_64, "%64, %65", "%66")
-                   : F2CORE_BIND_64(0)
+                   : F2CORE_BIND_64("+r", 0)
                    : "l"(a), "l"(b), "r"(int(add)));
     }
   }

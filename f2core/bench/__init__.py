@@ -5,12 +5,33 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from f2core import gpu, system
-from f2core.bench import cpu_suite, dispatch_suite, file_suite, gpu_suite, rref_suite, shape_suite
+from f2core.bench import (
+    cpu_suite,
+    dispatch_suite,
+    file_suite,
+    gpu_suite,
+    rref_suite,
+    sgemm_suite,
+    shape_suite,
+    sparse_suite,
+    streaming_suite,
+)
 from f2core.bench.measurement import Measurement
 from f2core.errors import BackendUnavailableError
 
 CPU_SUITES, GPU_SUITES = ("cpu", "cpu-rref"), ("gpu", "gpu-rref")
-SUITES = (*CPU_SUITES, *GPU_SUITES, "gpu-shapes", "gpu-sweep", "dispatch", "files", "distributed")
+SUITES = (
+    *CPU_SUITES,
+    *GPU_SUITES,
+    "gpu-shapes",
+    "gpu-sweep",
+    "streaming",
+    "sparse",
+    "sgemm",
+    "dispatch",
+    "files",
+    "distributed",
+)
 
 
 def describe_machine(suites: Sequence[str]) -> tuple[dict[str, Any], float]:
@@ -37,6 +58,9 @@ def run_suites(
         "gpu-rref": rref_suite.run_on_gpu(sizes, files),
         "gpu-shapes": shape_suite.run(sizes),
         "gpu-sweep": shape_suite.sweep(sizes),
+        "streaming": streaming_suite.run(sizes),
+        "sparse": sparse_suite.run(sizes),
+        "sgemm": sgemm_suite.run(sizes),
         "dispatch": dispatch_suite.run(sizes),
         "files": file_suite.run(sizes, files),
         "distributed": _run_distributed(sizes),

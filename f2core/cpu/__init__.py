@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f2core import progress, settings
+from f2core.backend import HostCopier
 from f2core.blocks import HostBlock, Indices
 from f2core.cpu import _native
 from f2core.errors import BackendUnavailableError
@@ -142,6 +143,10 @@ class CpuBackend:
 
 
 BACKEND = CpuBackend()
+
+
+def copier() -> HostCopier:
+    return HostCopier(BACKEND.copy, thread_count())
 
 
 def random_window(key: int, rows: range, cols: range) -> HostBlock:

@@ -1,6 +1,7 @@
 """DLPack, by which PyTorch, CuPy and JAX lend their arrays and borrow ours."""
 
 import string
+import sys
 from typing import Any
 
 from f2core.dlpack import _capsules
@@ -9,6 +10,8 @@ from f2core.dlpack import _capsules
 CPU, CUDA, CUDA_PINNED, CUDA_MANAGED = 1, 2, 3, 13
 _FAMILIES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 _CODES = {family: code for code, family in _FAMILIES.items()}
+# Stream numbers that are not handles.
+LEGACY_STREAM, UNKNOWN_STREAM = 1, -1
 
 
 def device_of(producer: Any) -> str:
@@ -24,21 +27,35 @@ def device_code(device: str) -> tuple[int, int]:
     return (CPU, 0) if device == "cpu" else (CUDA, int(device.removeprefix("cuda:")))
 
 
+def current_stream(producer: Any) -> int:
+    """Where a GPU array's library queues its work now. DLPack itself does not tell."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if torch and isinstance(producer, torch.Tensor):
+        return int(torch.cuda.current_stream(producer.device).cuda_stream) or LEGACY_STREAM
+    if cupy and isinstance(producer, cupy.ndarray):
+        return int(cupy.cuda.get_current_stream(producer.device.id).ptr) or LEGACY_STREAM
+    return UNKNOWN_STREAM
+
+
 class Borrowed:
     """Another library's array, valid while this lives. Its pending writes precede `stream`."""
 
     def __init__(self, producer: Any, stream: int | None = None) -> None:
+        if getattr(producer, "requires_grad", False):
+            producer = producer.detach()  # PyTorch lends no part of a gradient computation
         options = {} if stream is None else {"stream": stream}
         try:
             capsule = producer.__dlpack__(max_version=(1, 0), **options)
         except TypeError:  # it predates version 1
             capsule = producer.__dlpack__(**options)
-        self.read_only = _capsules.is_read_only(capsule)
+        # JAX's arrays never change, though its capsules may not say so.
+        immutable = type(producer).__module__.partition(".")[0] in ("jax", "jaxlib")
+        self.read_only = immutable or _capsules.is_read_only(capsule)
         tensor = self._tensor = _capsules.Tensor(capsule)
         if tensor.lanes != 1 or tensor.code not in _FAMILIES or tensor.bits % 8:
             raise TypeError(
                 f"cannot read a tensor of {tensor.bits}-bit entries with DLPack type code "
-                f"{tensor.code}: convert it to an integer type"
+                f"{tensor.code}: convert it to another type"
             )
         self.family, self.itemsize = _FAMILIES[tensor.code], tensor.bits // 8
         self.address, self.shape = tensor.address, tuple(tensor.shape)

@@ -2,7 +2,14 @@
 
 from pathlib import Path
 
-__all__ = ["get_include"]
+from f2core.floats.dense import sgemm
+from f2core.floats.device_array import DeviceArray
+from f2core.floats.sparse import Sparse24, prune24
+
+__all__ = ["DeviceArray", "Sparse24", "get_include", "prune24", "sgemm"]
+
+# Pickles and reprs name the public place, so that the private modules are free to move.
+DeviceArray.__module__ = Sparse24.__module__ = __name__
 
 
 def get_include() -> str:

@@ -4,13 +4,13 @@ import functools
 import itertools
 import logging
 import threading
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 from f2core import gpu
 from f2core.blocks import limb_count
-from f2core.errors import BackendUnavailableError
+from f2core.dlpack import LEGACY_STREAM
+from f2core.errors import BackendUnavailableError, CudaError
 from f2core.gpu import catalogue, driver, planner
 from f2core.gpu.facts import DeviceFacts
 from f2core.gpu.memory import Allocation, DeviceBlock, DevicePool
@@ -21,6 +21,8 @@ logger = logging.getLogger("f2core")
 
 # Threads take lanes in turn, so any number of them use a bounded set of streams.
 LANES = 8
+# Programs that stay with GF(2) do not wait for these kernels to load.
+LOADED_ON_DEMAND = ("float_", "sgemm_", "sparse_")
 
 
 class Card:
@@ -38,12 +40,18 @@ class Card:
         self._launch_config = functools.lru_cache(1024)(self._make_launch_config)
         kernels = catalogue.kernels_for(facts.capability)
         self.records = {name: record for name, (record, _) in kernels.items()}
+        self._cubins = {name: path for name, (_, path) in kernels.items()}
+        self._module = functools.cache(lambda path: driver.load_module(path.read_bytes()))
+        self._function = functools.cache(self._load_function)
+        self._default_stream: Stream | None = None
         self.products = ProductPlanner(facts, self.records)
         driver.push_context(self.context)
         try:
             self.lanes = [Lane() for _ in range(LANES)]
             self.pool = DevicePool(ordinal, facts.memory, self.context)
-            self._functions = _load_functions(kernels.values())
+            for name in self.records:
+                if not name.startswith(LOADED_ON_DEMAND):
+                    self._function(name)
         finally:
             driver.pop_context()
 
@@ -63,6 +71,14 @@ class Card:
         with self:
             for lane in self.lanes:
                 lane.compute.wait()
+            if self._default_stream is not None:
+                self._default_stream.wait()
+
+    def default_stream(self) -> Stream:
+        """CUDA's legacy stream, where other libraries work unless they are told otherwise."""
+        if self._default_stream is None:
+            self._default_stream = Stream(LEGACY_STREAM)
+        return self._default_stream
 
     def release_memory(self) -> None:
         with self:
@@ -80,7 +96,7 @@ class Card:
 
     def launch(self, stream: Stream, kernel: str, blocks: int, *arguments: Any) -> None:
         """Queue a kernel. The caller has ordered `stream` after its arguments' other users."""
-        function, types = self._functions[kernel]
+        function, types = self._function(kernel)
         if len(arguments) != len(types):
             raise TypeError(f"{kernel} takes {len(types)} arguments, not {len(arguments)}")
         logger.debug("%s on %s: %d blocks", kernel, self.name, blocks)
@@ -98,6 +114,29 @@ class Card:
         arguments = [reading(stream, x) if isinstance(x, DeviceBlock) else x for x in others]
         self.stream_over(stream, kernel, target.limbs, target.view(), *arguments)
 
+    def trying_clusters(self, launch: Callable[[bool], None]) -> None:
+        """Call `launch(clusters_allowed)`. Shared and partitioned cards may refuse clusters.
+
+        A refused launch has written nothing, and clusters are to blame if one without succeeds.
+        """
+        allowed = self.clusters_work
+        try:
+            launch(allowed)
+        except CudaError as error:
+            if not allowed:
+                raise
+            launch(False)
+            logger.warning(
+                "%s refuses cluster launches, so products go without: %s", self.name, error
+            )
+            self.clusters_work = False
+
+    def _load_function(self, kernel: str) -> tuple[driver.Handle, tuple[Any, ...]]:
+        module, record = self._module(self._cubins[kernel]), self.records[kernel]
+        return driver.load_function(module, kernel, record.shared_bytes), driver.parameter_types(
+            record.signature
+        )
+
     def _make_launch_config(self, stream: Stream, kernel: str, blocks: int) -> driver.Handle:
         record = self.records[kernel]
         early = record.starts_early and self.facts.capability >= (9, 0)
@@ -110,16 +149,3 @@ def reading(stream: Stream, block: DeviceBlock) -> driver.BitView:
     """A kernel argument for `block`, with `stream` ordered after its last write."""
     block.allocation.before_reading(stream)
     return block.view()
-
-
-def _load_functions(
-    kernels: Iterable[tuple[catalogue.KernelRecord, Path]],
-) -> dict[str, tuple[driver.Handle, tuple[Any, ...]]]:
-    module = functools.cache(lambda path: driver.load_module(path.read_bytes()))
-    return {
-        record.name: (
-            driver.load_function(module(path), record.name, record.shared_bytes),
-            driver.parameter_types(record.signature),
-        )
-        for record, path in kernels
-    }

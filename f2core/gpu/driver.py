@@ -4,9 +4,10 @@ Handles are opaque. Calls that need a context expect one to be current.
 """
 
 import ctypes
+import functools
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from cuda.bindings import driver as cu
 
@@ -57,6 +58,7 @@ def device_facts(ordinal: int) -> DeviceFacts:
         multiprocessors=attribute("MULTIPROCESSOR_COUNT"),
         memory=int(_call(cu.cuDeviceTotalMem, device)),
         threads=attribute("MAX_THREADS_PER_MULTIPROCESSOR"),
+        clock_khz=attribute("CLOCK_RATE"),
         shared_bytes=attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
     )
 
@@ -195,6 +197,26 @@ def copy(target: int, source: int, size: int, stream: Handle) -> None:
     _call(cu.cuMemcpyDtoDAsync, target, source, size, stream)
 
 
+class Rows(NamedTuple):
+    address: int
+    pitch: int  # in bytes
+    on_host: bool
+
+
+def copy_rows(target: Rows, source: Rows, row_bytes: int, rows: int, stream: Handle) -> None:
+    job, kinds = cu.CUDA_MEMCPY2D(), cu.CUmemorytype
+    for side, (address, pitch, on_host) in (("dst", target), ("src", source)):
+        setattr(
+            job,
+            f"{side}MemoryType",
+            kinds.CU_MEMORYTYPE_HOST if on_host else kinds.CU_MEMORYTYPE_DEVICE,
+        )
+        setattr(job, f"{side}{'Host' if on_host else 'Device'}", address)
+        setattr(job, f"{side}Pitch", pitch)
+    job.WidthInBytes, job.Height = row_bytes, rows
+    _call(cu.cuMemcpy2DAsync, job, stream)
+
+
 # Kernels
 
 
@@ -231,13 +253,23 @@ class BitView(ctypes.Structure):
     _fields_ = [(name, ctypes.c_int64) for name in ("data", "pitch", "rows", "cols")]
 
 
+class FloatView(ctypes.Structure):
+    """FloatView in cuda/common/float_view.cuh."""
+
+    _fields_ = [
+        (name, ctypes.c_int64) for name in ("data", "rows", "cols", "row_stride", "col_stride")
+    ]
+
+
 # TypeCode in cuda/common/kernel_record.cuh. None passes a structure as it lies in memory.
 _PARAMETER_TYPES = {
     "P": ctypes.c_void_p,
     "i": ctypes.c_int,
     "q": ctypes.c_longlong,
     "Q": ctypes.c_ulonglong,
+    "f": ctypes.c_float,
     "V": None,
+    "F": None,
     "T": None,
 }
 
@@ -250,10 +282,11 @@ def launch(config: Handle, function: Handle, values: Sequence[Any], types: tuple
     _call(cu.cuLaunchKernelEx, config, function, (tuple(values), types), 0)
 
 
+@functools.lru_cache(1024)  # pools hand out the same addresses again and again
 def swizzled_byte_map(
     address: int, row_bytes: int, rows: int, pitch_bytes: int, box_bytes: int, box_rows: int
 ) -> Handle:
-    """A tensor map that reads boxes of bytes with 128-byte swizzle, and zeros past the edges."""
+    """A tensor map for boxes of bytes with 128-byte swizzle, which read zeros past the edges."""
     return _call(
         cu.cuTensorMapEncodeTiled,
         cu.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_UINT8,

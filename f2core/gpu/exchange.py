@@ -3,14 +3,11 @@
 from typing import Any
 
 from f2core import dlpack
-from f2core.gpu import driver, planner, transfer
+from f2core.gpu import planner, transfer
 from f2core.gpu.card import Card, reading
 from f2core.gpu.memory import DeviceBlock
-from f2core.gpu.streams import Event
 
 NO_POSITION = 2**64 - 1
-# DLPack's stream numbers that are not handles.
-LEGACY_STREAM, UNKNOWN_STREAM = 1, -1
 
 
 def pack(card: Card, producer: Any) -> tuple[DeviceBlock, bool]:
@@ -51,10 +48,5 @@ def lend_entries(card: Card, block: DeviceBlock, consumer: int | None) -> object
         entries = card.allocate_bytes(stream, block.rows * block.cols)
         cells = block.rows * planner.divide_up(block.cols, 8)
         card.stream_over(stream, "unpack_bytes", cells, entries.address, reading(stream, block))
-        unpacked = Event(stream)
-        if consumer == UNKNOWN_STREAM:
-            unpacked.wait()
-        else:
-            driver.stream_wait(consumer or LEGACY_STREAM, unpacked.handle)
-    entries.lent = True
+        entries.lend(consumer)
     return dlpack.lend(entries.address, (block.rows, block.cols), "uint8", card.name, entries)

@@ -10,3 +10,4 @@ class DeviceFacts(NamedTuple):
     memory: int
     threads: int  # that one multiprocessor holds
     shared_bytes: int  # likewise
+    clock_khz: int = 0  # the highest

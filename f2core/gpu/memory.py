@@ -7,13 +7,15 @@ from collections.abc import Callable
 
 from f2core import gpu, pooling, settings
 from f2core.blocks import limb_count
+from f2core.dlpack import LEGACY_STREAM, UNKNOWN_STREAM
 from f2core.errors import CudaError
 from f2core.finalizing import InterruptAgain
 from f2core.gpu import driver
-from f2core.gpu.streams import Stream
+from f2core.gpu.streams import Event, Stream
 
 # The share of a card's memory above which its pool gives idle memory back.
 KEPT_SHARE = 0.25
+DEPENDABLE_SHARE = 0.97
 
 
 class DevicePool:
@@ -36,6 +38,10 @@ class DevicePool:
         )
         free = driver.free_bytes() + held - used
         return free if limit is None else min(free, limit - used)
+
+    def dependable_bytes(self) -> int:
+        """What a plan may count on: the driver rounds sizes up, and needs some memory itself."""
+        return int(self.available_bytes() * DEPENDABLE_SHARE)
 
     def allocate(self, size: int, stream: Stream, reclaim: Callable[[], None]) -> "Allocation":
         """`reclaim` waits for pending frees and empties the pool, before a second try."""
@@ -86,11 +92,12 @@ class Allocation:
     the usual case, needs no events.
     """
 
-    __slots__ = ("address", "home", "lent", "pool", "users", "writers")
+    __slots__ = ("address", "freed_after", "home", "lent", "pool", "users", "writers")
 
     def __init__(self, pool: DevicePool, address: int, stream: Stream) -> None:
         self.pool, self.address = pool, address
         self.lent = False  # to another library, which may use it on any stream
+        self.freed_after: tuple[Stream, ...] = ()  # streams whose use of it is ordered by hand
         self.belongs_to(stream)
 
     def belongs_to(self, stream: Stream) -> None:
@@ -108,6 +115,16 @@ class Allocation:
         for user in self.users - {stream}:
             stream.follow(user)
 
+    def lend(self, consumer: int | None) -> None:
+        """Make it ready for another library's stream, given by its DLPack number."""
+        self.lent = True
+        for user in self.users.copy():
+            if consumer == UNKNOWN_STREAM:
+                user.wait()
+            elif (consumer or LEGACY_STREAM) != int(user.handle):
+                used = Event(user)
+                driver.stream_wait(consumer or LEGACY_STREAM, used.handle)
+
     def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> object:
         try:
             if not finalizing() and not gpu.forked and self.address:
@@ -123,6 +140,7 @@ class Allocation:
             try:
                 if self.lent:
                     driver.follow_context(self.home.handle, self.pool.context)
+                self.users.update(self.freed_after)
                 self.before_writing(self.home)
                 driver.free(self.address, self.pool.handle, self.home.handle)
             finally:

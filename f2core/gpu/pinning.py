@@ -24,7 +24,7 @@ def pinned_bytes() -> int:
 
 
 @contextlib.contextmanager
-def transferring(card: Card, *blocks: HostBlock) -> Iterator[None]:
+def transferring(card: Card, *blocks: HostBlock, pin: bool = True) -> Iterator[None]:
     """Pin the blocks' regions, where possible, and keep them pinned until the block is left."""
     held: list[Region] = []
     try:
@@ -32,7 +32,7 @@ def transferring(card: Card, *blocks: HostBlock) -> Iterator[None]:
             with region.pin_lock:
                 region.transfers += 1
                 held.append(region)
-                if region.unpin is None and region.transfers == 1:
+                if pin and region.unpin is None and region.transfers == 1:
                     _pin(card, region)
         yield
     finally:

@@ -65,8 +65,8 @@ def tile_blocks(rows: int, cols: int, record: KernelRecord) -> int:
     return divide_up(rows, record.tile_rows) * divide_up(cols, record.tile_cols)
 
 
-def plan_bands(rows: int, depth: int, cols: int, facts: DeviceFacts) -> list[range]:
-    """The row bands in which a host product is uploaded, computed and downloaded.
+def band_height(rows: int, depth: int, cols: int, facts: DeviceFacts) -> int:
+    """The rows of a host product that are uploaded, computed and downloaded at a time.
 
     The first upload and the last download overlap nothing, so bands should be small; each costs
     several driver calls and ends in a partial wave of tiles, so they should not be tiny.
@@ -75,7 +75,7 @@ def plan_bands(rows: int, depth: int, cols: int, facts: DeviceFacts) -> list[ran
     height = max(divide_up(rows, BANDS_WANTED), SMALLEST_BAND_BYTES // row_bytes)
     volume = int(LONGEST_BAND_SECONDS * product_rate(facts))
     height = min(height, LARGEST_BAND_BYTES // row_bytes, volume // max(depth * cols, 1))
-    return bands(rows, divide_up(max(height, 1), 256) * 256)
+    return min(divide_up(max(height, 1), 256) * 256, rows)
 
 
 def scattering_stride(rows: int) -> int:

@@ -1,19 +1,14 @@
 """Queues the transpose and the product of blocks that are on the GPU."""
 
-import functools
 import itertools
 
 from f2core import settings
 from f2core.blocks import bands, limb_count
-from f2core.errors import CudaError
 from f2core.gpu import driver, planner
-from f2core.gpu.card import Card, logger, reading
+from f2core.gpu.card import Card, reading
 from f2core.gpu.memory import DeviceBlock
-from f2core.gpu.product_planner import LONGEST_SIDE, MMA_KERNELS, ProductPlan
+from f2core.gpu.product_planner import LONGEST_SIDE, MMA_KERNELS
 from f2core.gpu.streams import Stream
-
-# The pool hands out the same addresses again and again, so the same maps recur.
-_byte_map = functools.lru_cache(1024)(driver.swizzled_byte_map)
 
 
 def transpose(card: Card, stream: Stream, target: DeviceBlock, source: DeviceBlock) -> None:
@@ -73,7 +68,8 @@ def _launch(
 ) -> None:
     shape, family = (c.rows, a.cols, c.cols), settings.current().gpu_kernel
 
-    def launch(plan: ProductPlan) -> None:
+    def launch(clusters: bool) -> None:
+        plan = card.products.plan(shape, family, clusters)
         record, sliced = card.records[plan.kernel], plan.slices > 1
         if sliced and not accumulate:
             card.write(stream, "fill_constant", c, 0)
@@ -85,19 +81,11 @@ def _launch(
         bt_map = _tensor_map(bt, record.tile_depth, record.tile_cols // record.cluster)
         card.launch(stream, plan.kernel, plan.blocks, a_map, bt_map, *common)
 
-    plan = card.products.plan(shape, family, card.clusters_work)
-    try:
-        launch(plan)
-    except CudaError as error:
-        if card.records[plan.kernel].cluster == 1:
-            raise
-        # Shared and partitioned cards may refuse clusters. A refused launch has written nothing,
-        # and clusters are to blame only if a launch without them succeeds.
-        launch(card.products.plan(shape, family, False))
-        logger.warning("%s refuses cluster launches, so products go without: %s", card.name, error)
-        card.clusters_work = False
+    card.trying_clusters(launch)
 
 
 def _tensor_map(block: DeviceBlock, box_cols: int, box_rows: int) -> driver.Handle:
     row_bytes = 8 * limb_count(block.cols)
-    return _byte_map(block.address, row_bytes, block.rows, 8 * block.pitch, box_cols // 8, box_rows)
+    return driver.swizzled_byte_map(
+        block.address, row_bytes, block.rows, 8 * block.pitch, box_cols // 8, box_rows
+    )

@@ -5,15 +5,30 @@ import functools
 import numpy as np
 
 from f2core.blocks import HostBlock, Indices
-from f2core.gpu import elimination, exchange, planner, product, strassen, transfer
+from f2core.gpu import (
+    elimination,
+    exchange,
+    host_product,
+    planner,
+    product,
+    strassen,
+    stream_planner,
+    streamed_elimination,
+    transfer,
+)
 from f2core.gpu.card import Card, reading
+from f2core.gpu.floats import FloatBackend
 from f2core.gpu.memory import DeviceBlock
+
+SURELY_FITTING_BITS = 1 << 28
 
 
 class GpuBackend:
     def __init__(self, card: Card) -> None:
         self.card, self.device = card, card.name
-        self.multiply_host = functools.partial(transfer.multiply_host, card)
+        self.floats = FloatBackend(card)
+        self.multiply_host = functools.partial(host_product.multiply, card)
+        self.eliminate_host = functools.partial(streamed_elimination.eliminate, card)
         self.pack_tensor = functools.partial(exchange.pack, card)
         self.lend_entries = functools.partial(exchange.lend_entries, card)
 
@@ -75,6 +90,12 @@ class GpuBackend:
 
     def eliminate(self, block: DeviceBlock, *, reduce: bool) -> Indices:
         return elimination.eliminate(self.card, block, reduce)
+
+    def has_room_to_eliminate(self, rows: int, cols: int) -> bool:
+        if rows * cols < SURELY_FITTING_BITS:  # asking for the free memory takes time
+            return True
+        with self.card:
+            return stream_planner.fits_elimination(rows, cols, self.card.pool.available_bytes())
 
     def equal(self, a: DeviceBlock, b: DeviceBlock) -> bool:
         return not self._count("count_differences", 1, a.limbs, a, b)[0]

@@ -45,12 +45,15 @@ class Event:
 class Stream:
     __slots__ = ("handle",)
 
-    def __init__(self) -> None:
-        self.handle = driver.create_stream()
+    def __init__(self, handle: driver.Handle = None) -> None:
+        self.handle = handle or driver.create_stream()
 
     def follow(self, other: "Stream") -> None:
         """Make later work here wait for all that `other` has queued so far."""
-        event = Event(other)
+        self.wait_for(Event(other))
+
+    def wait_for(self, event: Event) -> None:
+        """Make later work here wait. The host does not."""
         driver.stream_wait(self.handle, event.handle)
 
     def wait(self) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f2core import cpu, dlpack, gpu
+from f2core.float_blocks import numpy_dtype
 from f2core.storage import Storage
 
 _NUMPY_KINDS = {"int": "i", "uint": "u", "float": "f", "bfloat": "u", "complex": "c", "bool": "b"}
@@ -22,27 +23,31 @@ def gpu_of(tensor: Any) -> str | None:
 
 
 def host_array(tensor: Any) -> NDArray[Any]:
-    """A view, except of bfloat16, which NumPy lacks."""
-    borrowed = dlpack.Borrowed(_detached(tensor))
+    """A view, except of bfloat16, which is widened."""
+    array = host_view(tensor)
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+
+
+def host_view(tensor: Any) -> NDArray[Any]:
+    borrowed = dlpack.Borrowed(tensor)
     dtype = np.dtype(f"{_NUMPY_KINDS[borrowed.family]}{borrowed.itemsize}")
+    named = numpy_dtype(borrowed.dtype) if borrowed.family == "bfloat" else dtype
     if 0 in borrowed.shape:
-        return np.empty(borrowed.shape, dtype)
+        return np.empty(borrowed.shape, named)
     interface = {
         "version": 3,
-        "data": (borrowed.address, True),
+        "data": (borrowed.address, borrowed.read_only),
         "shape": borrowed.shape,
         "strides": borrowed.strides,
         "typestr": dtype.str,
     }
     array = np.asarray(types.SimpleNamespace(__array_interface__=interface, keeper=borrowed))
-    if borrowed.family == "bfloat":
-        return np.asarray(array.astype(np.uint32) << np.uint32(16)).view(np.float32)
-    return array
+    return array.view(named)
 
 
 def pack_on_gpu(tensor: Any) -> Storage:
     backend = gpu.backend(tensor.__dlpack_device__()[1])
-    return Storage(backend, *backend.pack_tensor(_detached(tensor)))
+    return Storage(backend, *backend.pack_tensor(tensor))
 
 
 def few_entries(tensor: Any) -> NDArray[np.uint8]:
@@ -67,8 +72,3 @@ def export(
     if wanted != own:
         raise BufferError(f"the matrix is on {storage.backend.device}: move it with .to() first")
     return gpu.backend(own[1]).lend_entries(storage.block, stream)
-
-
-def _detached(tensor: Any) -> Any:
-    """PyTorch lends no tensor that is part of a gradient computation."""
-    return tensor.detach() if getattr(tensor, "requires_grad", False) else tensor

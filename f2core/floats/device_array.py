@@ -1,0 +1,80 @@
+"""The result of a floating-point call on GPU arrays."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f2core import dlpack, gpu
+from f2core.float_blocks import FloatBlock, numpy_dtype
+
+
+class DeviceArray:
+    """A row-major matrix on a GPU. `torch.from_dlpack` and its like share it, with no copy."""
+
+    __slots__ = ("_block", "_ordinal")
+    _block: FloatBlock
+    _ordinal: int
+
+    def __init__(self, *arguments: object) -> None:
+        raise TypeError(
+            "a DeviceArray comes from a call in f2core.floats: pass your own arrays as they are"
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._block.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return numpy_dtype(self._block.dtype)
+
+    @property
+    def device(self) -> str:
+        return f"cuda:{self._ordinal}"
+
+    def to_numpy(self) -> NDArray[Any]:
+        """A copy on the host, once the work queued on the array is done."""
+        with gpu.backend(self._ordinal).floats.call() as call:
+            return call.download(call.open(self._block))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError(f"the array is on {self.device}, so a NumPy array of it is a copy")
+        return np.asarray(self.to_numpy(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.CUDA, self._ordinal
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: Any = None,
+        dl_device: Any = None,
+        copy: bool | None = None,
+    ) -> object:
+        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+            raise BufferError(f"the array is on {self.device}: to_numpy() brings it to the host")
+        floats, block = gpu.backend(self._ordinal).floats, self._block
+        if copy:
+            with floats.call() as call:
+                block = call.allocate(block.shape, block.dtype)
+                call.copy(block, call.open(self._block))
+        return floats.lend(block, stream)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a DeviceArray cannot be pickled or copied: use its to_numpy()")
+
+    def __repr__(self) -> str:
+        return f"DeviceArray(shape={self.shape}, dtype={self._block.dtype}, device={self.device!r})"
+
+
+def wrap(block: FloatBlock, device: str) -> DeviceArray:
+    array = object.__new__(DeviceArray)
+    array._block, array._ordinal = block, dlpack.device_code(device)[1]
+    return array
+
+
+def unwrap(array: Any) -> Any:
+    return array._block if isinstance(array, DeviceArray) else array

@@ -1,0 +1,110 @@
+"""Runs a floating-point call where its arrays are, and returns the kind of array that came in."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f2core import dispatch, dlpack, gpu
+from f2core.dispatch import logger
+from f2core.float_blocks import FloatBlock
+from f2core.floats import device_array
+from f2core.interop import tensors
+from f2core.matrix import Matrix
+
+if TYPE_CHECKING:
+    from f2core.gpu.floats import FloatBackend
+
+T = TypeVar("T")
+Result = tuple[tuple[int, ...], str]  # its shape and type
+
+
+def gather(**named: Any) -> tuple[dict[str, Any], str]:
+    """The arrays that are given, with those on the host as NumPy arrays, and their one device."""
+    arrays, devices = {}, {}
+    for name, array in named.items():
+        if name == "out" and array is None:
+            continue
+        arrays[name], devices[name] = _locate(name, array)
+    (device, *others) = set(devices.values())
+    if others:
+        places = ", ".join(f"{name} on {place}" for name, place in devices.items())
+        raise ValueError(f"the arrays are on different devices, {places}: move them to one")
+    return arrays, device
+
+
+def _locate(name: str, array: Any) -> tuple[Any, str]:
+    if isinstance(array, Matrix):
+        raise TypeError(f"{name} is a Matrix over GF(2), and f2core.floats takes arrays of floats")
+    if tensors.is_tensor(array):
+        if (device := dlpack.device_of(array)) != "cpu":
+            return device_array.unwrap(array), device
+        array = tensors.host_view(array)
+    if isinstance(array, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array, whose mask would be lost: use its filled()")
+    if name == "out":
+        if not isinstance(array, np.ndarray):
+            raise TypeError(f"out must be an array, not {type(array).__name__}")
+        if not array.flags.writeable:
+            raise ValueError("out is read-only")
+    return np.asarray(array), "cpu"
+
+
+def backend_of(device: str) -> "FloatBackend":
+    return gpu.backend(dlpack.device_code(device)[1]).floats
+
+
+def serve(device: str, on_gpu: "Callable[[FloatBackend], T]", on_host: Callable[[], T]) -> T:
+    """Work for the host goes to a GPU if there is one, and comes back if that fails."""
+    if device != "cpu":
+        return on_gpu(backend_of(device))
+    if backend := dispatch.any_gpu():
+        try:
+            return on_gpu(backend.floats)
+        except dispatch.GPU_FAILURES as error:
+            dispatch.fall_back(error)
+    logger.debug("floating-point call on cpu: NumPy")
+    with np.errstate(all="ignore"):  # a GPU does not warn of an overflow either
+        return on_host()
+
+
+def compute(
+    arrays: dict[str, Any],
+    device: str,
+    check: Callable[..., Result],
+    on_gpu: Callable[..., None],
+    on_host: Callable[..., NDArray[Any]],
+    *,
+    reads_out: bool = False,
+    pinned_to: str = "cpu",
+) -> Any:
+    """The result, unless it goes into `arrays["out"]`, which the caller then returns.
+
+    `check` takes the arrays' blocks by name, and `on_host` the arrays. `on_gpu` takes the backend,
+    the call, the result's block and the inputs'. Host arrays must go to the GPU `pinned_to`.
+    """
+    inputs = [array for name, array in arrays.items() if name != "out"]
+
+    def in_place(floats: "FloatBackend") -> Any:
+        with floats.call(arrays.values()) as call:
+            blocks = {name: call.open(x, writes=name == "out") for name, x in arrays.items()}
+            result = check(**blocks)
+            target = blocks.pop("out", None) or call.allocate(*result)
+            on_gpu(floats, call, target, *blocks.values())
+        return device_array.wrap(target, device)
+
+    if device != "cpu":
+        return in_place(backend_of(device))
+    result = check(**{name: FloatBlock.of_array(array) for name, array in arrays.items()})
+
+    def through_gpu(floats: "FloatBackend") -> NDArray[Any]:
+        with floats.call() as call:
+            target = call.open(arrays["out"]) if reads_out else call.allocate(*result)
+            on_gpu(floats, call, target, *map(call.open, inputs))
+            return call.download(target)
+
+    values = serve(pinned_to, through_gpu, lambda: on_host(**arrays))
+    if "out" in arrays:
+        arrays["out"][...] = values
+    return values

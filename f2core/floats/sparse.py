@@ -1,0 +1,168 @@
+"""Matrices with two zeros in every four entries of a row, which tensor cores multiply faster."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f2core.float_blocks import ENTRY_BYTES, FloatBlock, numpy_dtype
+from f2core.floats import checks, device_array, host_sparse, routing
+
+if TYPE_CHECKING:
+    from f2core.gpu.floats import FloatBackend
+    from f2core.gpu.floats.call import Call
+    from f2core.gpu.floats.sparse import Compressed
+
+
+def prune24(a: Any) -> Any:
+    """A copy that keeps the 2 largest magnitudes in each 4 along a row, or 1 in 2 for float32.
+
+    Ties go to the lower index, NaN counts as the largest, and a short last group counts as padded
+    with zeros. A NumPy array gives a NumPy array, and a GPU array a `DeviceArray`.
+    """
+
+    def on_gpu(floats: "FloatBackend", call: "Call", target: FloatBlock, a: FloatBlock) -> None:
+        floats.prune(call, target, a)
+
+    return routing.compute(*routing.gather(a=a), _check_dense, on_gpu, host_sparse.prune)
+
+
+def _check_dense(a: FloatBlock) -> routing.Result:
+    checks.require_matrix("a", a, ENTRY_BYTES)
+    return a.shape, a.dtype
+
+
+class Sparse24:
+    """A 2:4 sparse matrix of float16, bfloat16 or float32, compressed once for `s @ b`.
+
+    It keeps no reference to `a`, and cannot be changed. Products accumulate in float32, and on a
+    GPU, float32 operands are cut to tf32.
+    """
+
+    __slots__ = ("_compressed", "_dense", "_device", "_dtype", "_from_host", "_shape")
+    __array_ufunc__ = None  # or NumPy would take `x @ s` for a product with one object
+
+    def __init__(self, a: Any) -> None:
+        arrays, source = routing.gather(a=a)
+        array, self._from_host = arrays["a"], source == "cpu"
+        self._dense: NDArray[Any] | None = None  # stands in where there is no GPU
+        self._compressed: dict[str, Compressed] = {}
+        if self._from_host:
+            self._shape, self._dtype = _check_dense(FloatBlock.of_array(array))
+
+        def on_gpu(floats: "FloatBackend") -> str:
+            with floats.call([array]) as call:
+                block = call.open(array)
+                self._shape, self._dtype = _check_dense(block)
+                self._compress(floats, call, block)
+            return floats.card.name
+
+        def on_host() -> str:
+            self._refuse(host_sparse.first_offender(array))
+            self._dense = host_sparse.native(array).copy()
+            return "cpu"
+
+        self._device = routing.serve(source, on_gpu, on_host)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return numpy_dtype(self._dtype)
+
+    @property
+    def device(self) -> str:
+        return self._device
+
+    @property
+    def nbytes(self) -> int:
+        """What it holds on its device. On the host that is the dense matrix."""
+        return self._compressed[self._device].nbytes if self._dense is None else self._dense.nbytes
+
+    def matmul(self, b: Any, out: Any = None) -> Any:
+        """`self @ b`, of the type of `b`, or into `out`, which may be float32 and is returned.
+
+        A NumPy `b` gives a NumPy array, and a GPU array a `DeviceArray`.
+        """
+        arrays, device = routing.gather(b=b, out=out)
+        if "cpu" not in (device, self._device) and device != self._device:
+            raise ValueError(
+                f"the arrays are on different devices, a on {self._device} and b on {device}"
+            )
+        result = routing.compute(
+            arrays,
+            device,
+            self._check,
+            self._multiply_on_gpu,
+            self._multiply_on_host,
+            pinned_to=self._device,
+        )
+        return result if out is None else out
+
+    def __matmul__(self, b: Any) -> Any:
+        return self.matmul(b)
+
+    def to_dense(self) -> Any:
+        """A new NumPy array if it was made from one, and otherwise a `DeviceArray`."""
+        return self._expand(to_host=self._from_host)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By its entries, since the compressed layout belongs to the kernels."""
+        return type(self), (self._expand(to_host=True),)
+
+    def __copy__(self) -> "Sparse24":
+        return self
+
+    def __deepcopy__(self, memo: Any) -> "Sparse24":
+        return self
+
+    def __repr__(self) -> str:
+        return f"Sparse24(shape={self._shape}, dtype={self._dtype}, device={self._device!r})"
+
+    def _compress(self, floats: "FloatBackend", call: "Call", dense: FloatBlock) -> None:
+        compressed, offender = floats.compress(call, dense)
+        self._refuse(offender)
+        self._compressed[floats.card.name] = compressed
+
+    def _refuse(self, offender: tuple[int, int] | None) -> None:
+        if offender is not None:
+            size = host_sparse.GROUP_BYTES // ENTRY_BYTES[self._dtype]
+            raise ValueError(
+                f"a is not 2:4 sparse at row {offender[0]}, column {offender[1]}: "
+                f"{self._dtype} may have {size // 2} non-zero in the {size} columns from there, "
+                "as prune24(a) has"
+            )
+
+    def _expand(self, *, to_host: bool) -> Any:
+        def on_gpu(floats: "FloatBackend") -> Any:
+            with floats.call() as call:
+                block = call.allocate(self._shape, self._dtype)
+                floats.expand(call, block, self._compressed[self._device])
+                return call.download(block) if to_host else device_array.wrap(block, self._device)
+
+        return (
+            on_gpu(routing.backend_of(self._device)) if self._dense is None else self._dense.copy()
+        )
+
+    def _check(self, b: FloatBlock, out: FloatBlock | None = None) -> routing.Result:
+        checks.require_matrix("b", b, [self._dtype])
+        shape = checks.product_shape(self._shape, b.shape)
+        if out is None:
+            return shape, b.dtype
+        checks.require_matrix("out", out, [self._dtype, "float32"])
+        checks.require_output(out, shape, {"b": b})
+        return shape, out.dtype
+
+    def _multiply_on_gpu(
+        self, floats: "FloatBackend", call: "Call", c: FloatBlock, b: FloatBlock
+    ) -> None:
+        if floats.card.name not in self._compressed:  # it was made under the backend "cpu"
+            self._compress(floats, call, call.open(self._dense))
+        floats.multiply_sparse(call, c, self._compressed[floats.card.name], b)
+
+    def _multiply_on_host(self, b: NDArray[Any], out: NDArray[Any] | None = None) -> NDArray[Any]:
+        dense = self._expand(to_host=True) if self._dense is None else self._dense
+        product: NDArray[Any] = np.asarray(dense, np.float32) @ np.asarray(b, np.float32)
+        return product.astype(self.dtype if out is None else out.dtype, copy=False)

@@ -1,0 +1,78 @@
+"""A product of host matrices of any size, whose tiles stream through the GPU."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable
+
+from f2core import progress
+from f2core.blocks import HostBlock, bands
+from f2core.gpu import planner, strassen
+from f2core.gpu.bus import Bus, Slots
+from f2core.gpu.memory import DeviceBlock
+from f2core.gpu.stream_planner import TilePlan
+from f2core.gpu.streams import Event
+
+
+class _Operand:
+    """Brings tiles of a or of b, unless the one that is wanted came last."""
+
+    def __init__(
+        self, bus: Bus, whole: HostBlock, tile: tuple[int, int], slots: int, turned: bool
+    ) -> None:
+        self.whole, self.order = whole, -1 if turned else 1
+        rows, cols = tile[:: self.order]
+        self.slots = Slots(bus, rows, cols, slots)
+        self.latest: dict[tuple[range, ...], DeviceBlock] = {}
+
+    def tile(self, *place: range) -> DeviceBlock:
+        if place not in self.latest:
+            self.latest = {place: self.slots.load(self.whole.window(*place[:: self.order]))}
+        return self.latest[place]
+
+
+def multiply(
+    bus: Bus,
+    plan: TilePlan,
+    c: HostBlock,
+    a: HostBlock,
+    b: HostBlock,
+    b_transposed: bool,
+    accumulate: bool,
+    before_writing: Callable[[], None],
+) -> None:
+    """While a step runs, the next one's tiles go up, and some of the last tile of c comes down."""
+    card, lane, (rows, depth, cols) = bus.card, bus.lane, plan.tile
+    left = _Operand(bus, a, (rows, depth), plan.slots[0], False)
+    right = _Operand(bus, b, (depth, cols), plan.slots[1], b_transposed)
+    sums, stretches = Slots(bus, rows, cols, plan.slots[2]), bands(a.cols, depth)
+    places = list(itertools.product(bands(c.rows, rows), bands(c.cols, cols)))
+    finished: deque[tuple[HostBlock, DeviceBlock, Event]] = deque()
+
+    def bring_down_a_share() -> None:
+        target, share, ready = finished.popleft()
+        lane.download.wait_for(ready)
+        before_writing()
+        bus.fetch(target, share)
+
+    with progress.track("product", len(places) * len(stretches)) as report:
+        for step, ((down, across), stretch) in enumerate(itertools.product(places, stretches)):
+            operands = left.tile(down, stretch), right.tile(stretch, across)
+            if stretch.start == 0:
+                lane.download.wait()  # for the tile that had this slot
+                target = c.window(down, across)
+                total = sums.load(target) if accumulate else sums.take(len(down), len(across))
+            adds = accumulate or stretch.start > 0
+            strassen.multiply(card, lane.compute, total, *operands, b_transposed, adds)
+            if finished:
+                bring_down_a_share()
+            if stretch.stop == a.cols:
+                ready = Event(lane.compute)
+                for band in bands(len(down), planner.divide_up(len(down), len(stretches))):
+                    finished.append((target.row_window(band), total.row_window(band), ready))
+            if report:
+                report(step)
+        while finished:
+            bring_down_a_share()
+        lane.download.wait()
+        if report:
+            report(len(places) * len(stretches))

@@ -1,0 +1,146 @@
+"""Products and eliminations of host matrices that do not fit in the GPU's memory."""
+
+import contextlib
+import gc
+import logging
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import f2core
+from f2core import Matrix, gpu
+from f2core.bench.checks import is_product
+from f2core.gpu import planner, strassen_planner, stream_planner
+from profiles import PROFILES
+from support import assert_holds, bits, product, reduce_by_integers, seconds_to_interrupt
+
+pytestmark = pytest.mark.gpu
+
+
+@contextlib.contextmanager
+def room_for(size):
+    gc.collect()
+    pool = gpu.backend(0).card.pool
+    used = pool.used_bytes()
+    with f2core.config(device_memory=used + size):
+        yield
+    assert pool.used_bytes() == used
+
+
+@pytest.fixture(params=["direct", "buffered"])
+def crossing(request, monkeypatch):
+    """Whether windows go straight to the copy engine, or through buffers in many bands."""
+    direct = request.param == "direct"
+    monkeypatch.setattr(stream_planner, "worth_pinning", lambda *_: direct)
+    monkeypatch.setattr("f2core.gpu.bus.SHORTEST_DIRECT_ROW_BYTES", 8 if direct else 2**40)
+    monkeypatch.setattr("f2core.gpu.bus.BUFFER_BYTES", 20_000)
+
+
+@pytest.fixture
+def log(caplog):
+    with caplog.at_level(logging.DEBUG, "f2core"):
+        yield caplog
+
+
+def assert_multiplies(shape, size, turned, accumulate):
+    rows, depth, cols = shape
+    a, b, c = bits(rows, depth), bits(depth, cols), bits(rows, cols, 1)
+    right, out = Matrix(np.ascontiguousarray(b.T)).T if turned else Matrix(b), Matrix(c)
+    with room_for(size):
+        f2core.matmul(Matrix(a), right, out=out, accumulate=accumulate)
+    assert_holds(out, product(a, b) ^ c * accumulate)
+
+
+@pytest.mark.parametrize("accumulate", [False, True])
+@pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.parametrize(
+    "shape", [(2101, 3003, 1907), (20_001, 70, 333), (130, 40_001, 67), (5, 500, 30_001)]
+)
+def test_products(crossing, log, shape, turned, accumulate):
+    assert_multiplies(shape, 400_000, turned, accumulate)
+    assert "streamed" in log.text
+
+
+sides = st.integers(0, 700)
+
+
+@given(st.tuples(sides, sides, sides), st.integers(20_000, 200_000), st.booleans(), st.booleans())
+def test_any_shape_in_any_memory(shape, size, turned, accumulate):
+    assert_multiplies(shape, size, turned, accumulate)
+
+
+def test_tiles_use_strassen(monkeypatch, log):
+    monkeypatch.setattr(strassen_planner, "SMALLEST_LEAF", 256)
+    monkeypatch.setattr(stream_planner, "STRASSEN_GAIN", 1000)
+    monkeypatch.setattr(planner, "product_rate", lambda facts: 1e12)
+    assert_multiplies((4500, 8300, 4305), 9_000_000, False, False)
+    assert "streamed" in log.text
+    assert "Strassen" in log.text
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("shape", [(3301, 5703), (9001, 1500)])
+def test_eliminations(crossing, log, profile, shape):
+    entries = PROFILES[profile](*shape)
+    (expected, expected_pivots), matrix = reduce_by_integers(entries), Matrix(entries)
+    with room_for(2_000_000):
+        (reduced, pivots), rank = f2core.rref(matrix), f2core.rank(matrix)
+    assert (pivots.tolist(), rank) == (expected_pivots, len(expected_pivots))
+    assert_holds(reduced, expected)
+    assert_holds(matrix, entries)
+    assert "streamed" in log.text
+
+
+def test_a_mapped_wide_matrix_and_its_transpose(log, tmp_path):
+    entries = PROFILES["scattered pivots"](900, 100_003)
+    f2core.save(tmp_path / "a.f2", entries)
+    matrix = f2core.load(tmp_path / "a.f2", mmap=True)
+    with room_for(8_000_000):
+        reduced, turned = f2core.rref(matrix)[0], f2core.rref(matrix.T)[0]
+    assert_holds(reduced, reduce_by_integers(entries)[0])
+    assert_holds(turned, reduce_by_integers(entries.T)[0])
+    assert log.text.count("streamed") == 2
+
+
+@pytest.mark.parametrize(
+    ("label", "work"), [("product", lambda a: a @ a), ("elimination", f2core.rref)]
+)
+def test_progress_is_reported_and_may_interrupt(label, work):
+    a, seen = Matrix.random(4000, 4000, 1), []
+
+    def watch(name, done, total):
+        seen.append((name, done / total))
+        if len(seen) == stop_at:
+            raise KeyboardInterrupt
+
+    with room_for(1_500_000), f2core.config(progress=watch):
+        stop_at = 3
+        with pytest.raises(KeyboardInterrupt):
+            work(a)
+        stop_at = seen.clear()
+        work(a)
+        gc.collect()
+    assert seen == sorted(seen)
+    assert (seen[-1], len(seen) > 3) == ((label, 1), True)
+    assert a == Matrix.random(4000, 4000, 1)
+
+
+@pytest.mark.unsanitized
+def test_blocks_of_a_real_size():
+    a, b = Matrix.random(70_001, 60_003, 1), Matrix.random(60_003, 66_005, 2)
+    with room_for(700 << 20):
+        c = a @ b
+        reduced, pivots = f2core.rref(c)
+    assert is_product(c.to_limbs(), a.to_limbs(), b.to_limbs())
+    assert len(pivots) == 60_003
+    assert reduced == f2core.rref(c.to("cuda"))[0].to("cpu")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("work", ["a @ a", "f2core.rank(a)"])
+def test_ctrl_c_stops_it(work):
+    setup = "a = Matrix.random(160_000, 160_000, 1); Matrix.identity(2, device='cuda')"
+    limited = f"with f2core.config(backend='cuda', device_memory=2**31): {work}"
+    assert seconds_to_interrupt(setup, limited) < 1
