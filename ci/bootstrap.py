@@ -91,7 +91,8 @@ def fill_venv(purpose: str) -> None:
     wanted = [*requirements(purpose), *([NVCC_WHEELS] if wants_nvcc_wheels(purpose) else [])]
     stamp, state = VENV / f"f2core-{purpose}.stamp", repr(wanted) + LOCK.read_text()
     if not is_current(stamp, state):
-        pip_install("installing dependencies into .venv", "--constraint", LOCK, *wanted)
+        options = ["--no-compile", "--constraint", str(LOCK)]  # few of their modules are ever used
+        pip_install("installing dependencies into .venv", *options, *wanted)
         stamp.write_text(state)
 
 
@@ -105,6 +106,12 @@ def build_state() -> str:
     return digest.hexdigest()
 
 
+def build_folder() -> Path:
+    """CMake remembers the compiler and its flags, so each choice has a folder of its own."""
+    choice = repr([sys.prefix, *(os.environ.get(name) for name in BUILD_VARIABLES[1:])])
+    return BUILD / f"cmake-{hashlib.sha256(choice.encode()).hexdigest()[:8]}"
+
+
 def install(site: Path | None) -> None:
     """Build into `site`, or as an editable install of the current environment."""
     stamp, state = (site or VENV) / "f2core-build.stamp", build_state()
@@ -113,10 +120,7 @@ def install(site: Path | None) -> None:
     stamp.unlink(missing_ok=True)
     if site:
         shutil.rmtree(site, ignore_errors=True)
-    # CMake remembers the compiler and its flags, so each choice has a build folder of its own.
-    choice = repr([sys.prefix, *(os.environ.get(name) for name in BUILD_VARIABLES[1:])])
-    folder = BUILD / f"cmake-{hashlib.sha256(choice.encode()).hexdigest()[:8]}"
-    options = ["--no-build-isolation", "--no-deps", f"--config-settings=build-dir={folder}"]
+    options = ["--no-build-isolation", "--no-deps", f"--config-settings=build-dir={build_folder()}"]
     where = ["--target", str(site)] if site else ["--editable"]
     pip_install("building f2core", *options, *where, ROOT)
     stamp.write_text(state)

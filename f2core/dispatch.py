@@ -1,6 +1,8 @@
 """Sends work on host matrices to the CPU or a GPU, whichever finishes sooner."""
 
 import logging
+import math
+import sys
 import warnings
 from typing import TYPE_CHECKING
 
@@ -55,8 +57,26 @@ def choose_gpu_for_elimination(rows: int, cols: int) -> "GpuBackend | None":
         return gpu.backend(0) if settings.current().backend == "cuda" else None
     on_gpu = GPU_CALL_SECONDS + rows * cols / 4 / BUS_BYTES_PER_SECOND
     on_gpu += pivots * GPU_SECONDS_PER_PIVOT + 2 * volume / GPU_BIT_PRODUCTS_PER_SECOND
-    on_cpu = cpu.estimate_dense_seconds(volume) + pivots * (rows + cols) * CPU_SERIAL_SECONDS
-    return _gpu_if_it_saves(on_cpu - on_gpu, 1)
+    return _gpu_if_it_saves(_cpu_elimination_seconds(rows, cols) - on_gpu, 1)
+
+
+def product_deadline(a: HostBlock, cols: int) -> float:
+    """The seconds past which a GPU that is short of memory should leave the work to the CPU."""
+    return (
+        cpu.estimate_product_seconds(a, cols) if settings.current().backend == "auto" else math.inf
+    )
+
+
+def elimination_deadline(rows: int, cols: int) -> float:
+    return (
+        _cpu_elimination_seconds(rows, cols) if settings.current().backend == "auto" else math.inf
+    )
+
+
+def _cpu_elimination_seconds(rows: int, cols: int) -> float:
+    pivots = min(rows, cols)
+    dense = cpu.estimate_dense_seconds(rows * pivots * (cols - pivots // 2))
+    return dense + pivots * (rows + cols) * CPU_SERIAL_SECONDS
 
 
 def _is_open_choice(volume: int) -> bool:
@@ -97,4 +117,9 @@ def fall_back(error: Exception) -> None:
     """Raise a GPU failure if the GPU was demanded; otherwise warn that the CPU takes over."""
     if settings.current().backend == "cuda":
         raise error
-    warnings.warn(f"the GPU failed, so the CPU takes over: {error}", RuntimeWarning, stacklevel=5)
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("f2core."):
+        frame, level = frame.f_back, level + 1  # out to the user's own line
+    warnings.warn(
+        f"the GPU failed, so the CPU takes over: {error}", RuntimeWarning, stacklevel=level
+    )

@@ -1,17 +1,11 @@
 """Runs a backend's elimination where it belongs."""
 
-import contextlib
-from typing import TYPE_CHECKING
-
-from f2core import cpu, dispatch
+from f2core import cpu, dispatch, gpu_elimination
 from f2core.backend import cloned
 from f2core.blocks import Indices, limb_count
 from f2core.dispatch import logger
 from f2core.errors import SingularMatrixError
 from f2core.storage import Storage
-
-if TYPE_CHECKING:
-    from f2core.gpu.resident import GpuBackend
 
 
 def eliminate(source: Storage, *, reduce: bool) -> tuple[Storage, Indices]:
@@ -22,24 +16,13 @@ def eliminate(source: Storage, *, reduce: bool) -> tuple[Storage, Indices]:
     if source.backend is cpu.BACKEND:
         if card := dispatch.choose_gpu_for_elimination(*source.shape):
             try:
-                return _eliminate_through(card, source, reduce)
+                if outcome := gpu_elimination.eliminate(card, source, reduce):
+                    return outcome
             except dispatch.GPU_FAILURES as error:
                 dispatch.fall_back(error)
         logger.debug("elimination of %s on cpu: %s", source.shape, cpu.instruction_set())
     work = source if source.writable else source.private_copy()
     return work, work.backend.eliminate(work.block, reduce=reduce)
-
-
-def _eliminate_through(
-    card: "GpuBackend", source: Storage, reduce: bool
-) -> tuple[Storage, Indices]:
-    """On the GPU whole if it fits there, and otherwise streamed. `source` stays as it is."""
-    if card.has_room_to_eliminate(*source.shape):
-        with contextlib.suppress(MemoryError):
-            work, pivots = eliminate(source.to(card), reduce=reduce)
-            return work.to(cpu.BACKEND) if reduce else work, pivots
-    reduced, pivots = card.eliminate_host(cpu.copier(), source.upright().block, reduce)
-    return source if reduced is None else Storage(cpu.BACKEND, reduced), pivots
 
 
 def inverse(a: Storage) -> Storage:

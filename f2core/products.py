@@ -73,13 +73,15 @@ def _multiply_through_gpu(
         return False
     written = threading.Event()
     try:
-        card.multiply_host(cpu.copier(), out, a, b.block, b.transposed, accumulate, written.set)
+        job = out, a, b.block, b.transposed, accumulate
+        return card.multiply_host(
+            cpu.copier(), *job, written, lambda: dispatch.product_deadline(a, out.cols)
+        )
     except dispatch.GPU_FAILURES as error:
         if written.is_set() and visible:
             raise
         dispatch.fall_back(error)
         return False
-    return True
 
 
 def power(base: Storage, exponent: int) -> Storage:

@@ -18,9 +18,9 @@ class FailingGpu(cpu.CpuBackend):
     def __init__(self, after_writing):
         self.after_writing = after_writing
 
-    def multiply_host(self, copier, c, a, b, b_transposed, accumulate, before_writing):
+    def multiply_host(self, copier, c, a, b, b_transposed, accumulate, written, deadline):
         if self.after_writing:
-            before_writing()
+            written.set()
             c.limbs[0] = 1
         raise CudaError("the card fell off the bus")
 

@@ -22,6 +22,7 @@ VIEWS = {
     "whole": lambda x, rows, cols: x[:rows, :cols].contiguous(),
     "transposed": lambda x, rows, cols: x[:cols, :rows].contiguous().T,
     "window": lambda x, rows, cols: x[8 : 8 + rows, 8 : 8 + cols],
+    "transposed window": lambda x, rows, cols: x.T[8 : 8 + rows, 8 : 8 + cols],
     "unaligned": lambda x, rows, cols: x[1 : 1 + rows, 3 : 3 + cols],
     "strided": lambda x, rows, cols: x[: 2 * rows : 2, : 3 * cols : 3],
 }
@@ -54,7 +55,7 @@ def assert_stores_only_in(torch, view, dtype, expected, store):
 @pytest.mark.parametrize("family", [None, "mma"])
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
 @pytest.mark.parametrize("view", VIEWS)
-@pytest.mark.parametrize("shape", [(136, 200, 264), (131, 203, 77)])
+@pytest.mark.parametrize("shape", [(136, 200, 264), (131, 203, 77), (1, 40, 1), (9, 1, 8)])
 def test_sparse_products_of_views(torch, family, dtype, view, shape):
     rows, depth, cols = shape
     a = VIEWS[view](integers(torch, dtype, 1), rows, depth)
@@ -69,13 +70,33 @@ def test_sparse_products_of_views(torch, family, dtype, view, shape):
 
 @pytest.mark.parametrize("left", VIEWS)
 @pytest.mark.parametrize("right", VIEWS)
-@pytest.mark.parametrize("shape", [(136, 200, 264), (131, 203, 77)])
+@pytest.mark.parametrize("shape", [(136, 200, 264), (131, 203, 77), (1, 40, 1), (9, 1, 8)])
 def test_sgemm_of_views(torch, left, right, shape):
     rows, depth, cols = shape
     a = VIEWS[left](integers(torch, "float32", 1), rows, depth)
     b = VIEWS[right](integers(torch, "float32", 2), depth, cols)
     assert torch.equal(torch.from_dlpack(sgemm(a, b)).cpu().double(), exact(a, b))
     assert_stores_only_in(torch, left, "float32", exact(a, b), lambda out: sgemm(a, b, out=out))
+
+
+@pytest.mark.parametrize("turned", [False, True])
+def test_broadcast_inputs(torch, turned):
+    a = torch.from_dlpack(prune24(integers(torch, "float32", 1, 72)))
+    b = a[3].expand(72, 72).T if turned else a[3].expand(72, 72)
+    for result, expected in ((sgemm(b, b), exact(b, b)), (Sparse24(a) @ b, exact(a, b))):
+        np.testing.assert_array_equal(result.to_numpy(), expected.numpy())
+
+
+@pytest.mark.unsanitized
+def test_a_cuda_graph_survives_a_dropped_result_and_a_refused_call(torch):
+    a, graph = integers(torch, "float32", 1, 64), torch.cuda.CUDAGraph()
+    result = torch.from_dlpack(sgemm(a, a))
+    with torch.cuda.graph(graph):
+        result = a + 1
+        with pytest.raises(RuntimeError, match="cannot be captured"):
+            sgemm(a, a)
+    graph.replay()
+    assert torch.equal(result, a + 1)
 
 
 @pytest.mark.parametrize("turned", [False, True])
@@ -163,6 +184,7 @@ def test_bad_tensors_are_named_and_change_nothing(torch):
         (ValueError, "a on cuda:0, b on cpu", lambda: sgemm(a, a.cpu())),
         (ValueError, "out overlaps a", lambda: sgemm(a[:4], a.clone(), out=a[3:7])),
         (ValueError, "out overlaps itself", lambda: sgemm(a, a, out=a[0].clone().expand(8, 8))),
+        (ValueError, "gradient", lambda: sgemm(a, a, out=a.clone().requires_grad_())),
         (ValueError, "row 0, column 0", lambda: Sparse24(a)),
     ):
         with pytest.raises(error, match=message):

@@ -85,6 +85,11 @@ def test_the_error_against_float64(shape):
     assert np.linalg.norm(result - exact) < 3e-6 * np.linalg.norm(exact)
 
 
+def test_a_long_sum_over_odd_strides_keeps_its_digits(server):
+    ones = np.broadcast_to(np.float32(1), (1, 2**24 + 2**20))
+    assert sgemm(ones, ones.T).item() == ones.size
+
+
 def test_all_24_bits_of_an_input_count(server):
     a = 1 + integers(70, 70) * np.float32(2**-23)
     np.testing.assert_array_equal(sgemm(a, np.eye(70, dtype=np.float32)), a, strict=True)

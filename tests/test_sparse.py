@@ -1,6 +1,7 @@
 """prune24 and Sparse24 on NumPy arrays, against Python's sort and exact integer products."""
 
 import copy
+import itertools
 import logging
 import pickle
 
@@ -11,10 +12,13 @@ from hypothesis import strategies as st
 from ml_dtypes import bfloat16
 
 import f2core
+from ci.build_kernels import FLAGS, find_nvcc, run_nvcc
 from f2core import dispatch, gpu, settings
 from f2core.errors import CudaError
 from f2core.floats import Sparse24, prune24
+from f2core.gpu import catalogue
 from f2core.gpu.float_planner import SparsePlan
+from sandbox import ROOT
 
 DTYPES = [np.float16, bfloat16, np.float32]
 each_dtype = pytest.mark.parametrize("dtype", DTYPES)
@@ -157,6 +161,28 @@ def test_each_hopper_kernel_with_several_tiles_a_block(monkeypatch, dtype, varia
 
 
 @pytest.mark.gpu
+def test_the_smaller_tile_of_rtx_cards(monkeypatch, tmp_path):
+    from f2core.gpu.card import Card
+    from f2core.gpu.floats import FloatBackend
+
+    if not (nvcc := find_nvcc()):
+        pytest.skip("nvcc is not installed")
+    backend, path = gpu.backend(0), tmp_path / "rtx.cubin"
+    cubin = catalogue.Cubin("sparse_mma", "sm_{}{}".format(*backend.card.facts.capability), path)
+    flags = [*FLAGS, "-DF2CORE_AS_RTX_CARD", f"-arch={cubin.architecture}"]
+    run_nvcc(nvcc, [*flags, "kernels/sparse_mma.cu", "-o", str(path)], ROOT / "cuda")
+    assert max(record.shared_bytes for record in cubin.records()) <= 99 * 1024
+    built = [
+        other for other in catalogue.cubins() if other.source not in ("sparse_mma", "sparse_wgmma")
+    ]
+    monkeypatch.setattr(catalogue, "cubins", lambda: [*built, cubin])
+    monkeypatch.setattr(backend, "floats", FloatBackend(Card(0, backend.card.facts)))
+    for dtype, layout in itertools.product(DTYPES, ["rows", "columns"]):
+        assert_multiplies((333, 1000, 520), dtype, layout)
+        assert_multiplies((257, 517, 131), dtype, layout, np.float32)
+
+
+@pytest.mark.gpu
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("family", [None, "mma"])
 def test_a_product_that_fills_the_card_many_times(family):
@@ -193,6 +219,7 @@ def test_bad_arguments_are_named_and_change_nothing(server):
         (TypeError, "Matrix over GF", lambda: s @ f2core.Matrix.identity(4)),
         (TypeError, "b must be float16, not float32", lambda: s @ b.astype(np.float32)),
         (TypeError, "out must be float16 or float32", lambda: s.matmul(b, b.astype(bfloat16))),
+        (TypeError, "not Sparse24: use its to_dense", lambda: s @ s),
         (TypeError, "Sparse24", lambda: b @ s),
         (ValueError, r"b\[:, None\]", lambda: s @ b[0]),
         (ValueError, "must be 2-D", lambda: prune24(b[None])),
@@ -225,6 +252,17 @@ def test_one_made_on_the_cpu_follows_a_later_backend(caplog):
         for _ in range(2):
             assert_same(s @ b.astype(np.float16), a @ b, np.float16)
     assert caplog.text.count("sparse_compress") == 1
+
+
+@pytest.mark.gpu
+def test_one_made_from_numpy_can_do_without_its_gpu():
+    a, b = sparse_integers(70, 50, np.float16), integers(50, 9)
+    s = Sparse24(a.astype(np.float16))
+    with f2core.config(backend="cpu", device_memory=1):
+        assert_same(s @ b.astype(np.float16), a @ b, np.float16)
+    with f2core.config(backend="auto", device_memory=1), pytest.warns(RuntimeWarning) as warned:
+        assert_same(s @ b.astype(np.float16), a @ b, np.float16)
+    assert warned[0].filename == __file__
 
 
 def test_a_gpu_failure_warns_and_numpy_takes_over(monkeypatch):

@@ -1,8 +1,12 @@
 """Products and eliminations of host matrices that do not fit in the GPU's memory."""
 
 import contextlib
+import contextvars
 import gc
+import itertools
 import logging
+import math
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,8 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import f2core
-from f2core import Matrix, gpu
+from f2core import Matrix, dispatch, gpu
 from f2core.bench.checks import is_product
+from f2core.errors import CudaError
 from f2core.gpu import planner, strassen_planner, stream_planner
 from profiles import PROFILES
 from support import assert_holds, bits, product, reduce_by_integers, seconds_to_interrupt
@@ -81,7 +86,7 @@ def test_tiles_use_strassen(monkeypatch, log):
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-@pytest.mark.parametrize("shape", [(3301, 5703), (9001, 1500)])
+@pytest.mark.parametrize("shape", [(3301, 5703), (7001, 2100)])
 def test_eliminations(crossing, log, profile, shape):
     entries = PROFILES[profile](*shape)
     (expected, expected_pivots), matrix = reduce_by_integers(entries), Matrix(entries)
@@ -101,7 +106,72 @@ def test_a_mapped_wide_matrix_and_its_transpose(log, tmp_path):
         reduced, turned = f2core.rref(matrix)[0], f2core.rref(matrix.T)[0]
     assert_holds(reduced, reduce_by_integers(entries)[0])
     assert_holds(turned, reduce_by_integers(entries.T)[0])
-    assert log.text.count("streamed") == 2
+    assert log.text.count("streamed") == 1
+
+
+@pytest.mark.parametrize("profile", ["dense", "last rows", "scattered pivots"])
+@pytest.mark.parametrize("cols", [1, 130])
+def test_a_matrix_so_tall_that_no_block_of_columns_fits(profile, cols):
+    entries = PROFILES[profile](60_001, cols)
+    with room_for(600_000):
+        reduced, pivots = f2core.rref(entries)
+        assert f2core.rank(entries) == len(pivots)
+    assert_holds(reduced, reduce_by_integers(entries)[0])
+
+
+def test_updates_that_outgrow_the_host_are_refused(monkeypatch):
+    a = Matrix.random(4000, 4000, 1)
+    monkeypatch.setattr("f2core.host_memory.USABLE_BYTES", 1_900_000)
+    with (
+        f2core.config(device_memory=1_500_000 + gpu.backend(0).card.pool.used_bytes()),
+        pytest.raises(MemoryError, match="bytes on the host"),
+    ):
+        f2core.rank(a)
+
+
+def test_an_empty_matrix_needs_no_memory():
+    resident = Matrix.zeros(1000, 1000, device="cuda")
+    with f2core.config(device_memory=1):
+        assert f2core.rank(Matrix.zeros(0, 5)) == f2core.rank(Matrix.zeros(5, 0)) == 0
+        assert Matrix.zeros(1000, 0) @ Matrix.zeros(0, 1000) == Matrix.zeros(*resident.shape)
+
+
+def test_the_cpu_takes_what_would_crawl_through_too_little_memory(log):
+    a = Matrix.random(8192, 8192, 1)
+    with room_for(100_000), f2core.config(backend="auto", threads=1):
+        square, rank = a @ a, f2core.rank(a)
+    assert "streamed" not in log.text
+    assert (square, rank) == (a @ a, f2core.rank(a))
+
+
+def test_threads_take_turns_with_the_memory():
+    a, b = bits(2101, 3003), bits(3003, 1907)
+    with room_for(400_000), ThreadPoolExecutor(4) as pool:
+        jobs = [pool.submit(contextvars.copy_context().run, f2core.matmul, a, b) for _ in range(4)]
+    for job in jobs:
+        assert_holds(job.result(), product(a, b))
+
+
+@pytest.mark.parametrize("written", [False, True])
+def test_a_failure_among_the_tiles_never_adds_twice(monkeypatch, written):
+    from f2core.gpu.bus import Bus
+
+    a, b, c = bits(2101, 3003), bits(3003, 1907), bits(2101, 1907)
+    out, calls, name = Matrix(c), itertools.count(), "fetch" if written else "send"
+    move = getattr(Bus, name)
+
+    def fail_soon(*arguments):
+        if next(calls) == 2:
+            raise CudaError("the card fell off the bus")
+        move(*arguments)
+
+    monkeypatch.setattr(Bus, name, fail_soon)
+    monkeypatch.setattr(dispatch, "product_deadline", lambda *_: math.inf)
+    expectation = pytest.raises(CudaError) if written else pytest.warns(RuntimeWarning)
+    with room_for(400_000), f2core.config(backend="auto", threads=1), expectation:
+        f2core.matmul(a, b, out=out, accumulate=True)
+    if not written:
+        assert_holds(out, product(a, b) ^ c)
 
 
 @pytest.mark.parametrize(
@@ -142,5 +212,8 @@ def test_blocks_of_a_real_size():
 @pytest.mark.parametrize("work", ["a @ a", "f2core.rank(a)"])
 def test_ctrl_c_stops_it(work):
     setup = "a = Matrix.random(160_000, 160_000, 1); Matrix.identity(2, device='cuda')"
+    setup += (
+        "; f2core.gpu.stream_planner.worth_pinning = lambda *_: False"  # that cannot be stopped
+    )
     limited = f"with f2core.config(backend='cuda', device_memory=2**31): {work}"
-    assert seconds_to_interrupt(setup, limited) < 1
+    assert seconds_to_interrupt(setup, limited) < 0.5

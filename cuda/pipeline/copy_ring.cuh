@@ -7,9 +7,14 @@
 
 namespace f2core {
 
-// The most shared memory that a block is sure to get: an A100's, or an RTX card's.
+// The most shared memory that a block is sure to get: an A100's, or an RTX card's. Tests define the
+// macro, to run an RTX card's kernels on any card.
+#ifdef F2CORE_AS_RTX_CARD
+constexpr bool kIsDataCentreCard = false;
+#else
 constexpr bool kIsDataCentreCard =
     __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000;
+#endif
 constexpr int kMostSharedBytes = (kIsDataCentreCard ? 163 : 99) * 1024;
 
 // A stage holds one step of the depth, in kParts parts. The kernel supplies:

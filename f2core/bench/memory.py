@@ -57,6 +57,8 @@ def _on_gpu(work: Callable[[], object]) -> int | None:
     card = gpu.backend(0).card
     if card.pool.handle is None:
         return None
+    with card:
+        card.pool.free_returned()
     card.synchronize()
     before = driver.pool_bytes(card.pool.handle, "USED_MEM_CURRENT")
     driver.set_pool_bytes(card.pool.handle, "USED_MEM_HIGH", 0)

@@ -19,6 +19,8 @@ from f2core.floats import Sparse24, prune24
 SIZES = (4096, 8192)
 ERROR_BOUNDS = {"float16": 5e-4, "bfloat16": 4e-3, "float32": 2e-3}
 CHAIN_ROUNDS = 4000
+# Below this, the time would be that of the set-up that PyTorch repeats at each call.
+SMALLEST_CUSPARSELT_SIZE = 8192
 
 
 def run(sizes: Sequence[int] | None) -> Iterator[Measurement]:
@@ -53,7 +55,11 @@ def _peers(a: Any, b: Any) -> dict[str, Callable[[], Any]]:
     if not (torch := float_operands.pytorch()):
         return {}
     peers: dict[str, Callable[[], Any]] = {"cuBLAS": lambda: a @ b}
-    if torch.backends.cusparselt.is_available() and len(a) % 64 == 0:
+    if (
+        torch.backends.cusparselt.is_available()
+        and len(a) % 64 == 0
+        and len(a) >= SMALLEST_CUSPARSELT_SIZE
+    ):
         packed = torch._cslt_compress(a)
         with warnings.catch_warnings(action="ignore"):  # PyTorch offers the search privately only
             best = torch._cslt_sparse_mm_search(packed, b)

@@ -26,7 +26,7 @@ def sgemm(
         floats.multiply_dense(call, *blocks, scale, kept)
 
     def on_host(a: NDArray[Any], b: NDArray[Any], out: Any = None) -> NDArray[Any]:
-        result: NDArray[Any] = a @ b
+        result = host_product(a, b)
         result *= np.float32(scale)
         if kept:
             result += np.float32(kept) * out
@@ -35,6 +35,13 @@ def sgemm(
     arrays, device = routing.gather(a=a, b=b, out=out)
     result = routing.compute(arrays, device, _check, on_gpu, on_host, reads_out=bool(kept))
     return result if out is None else out
+
+
+def host_product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+    """On operands that BLAS cannot take, NumPy's own loop loses digits in a long sum."""
+    left, right = (np.require(x if x.flags.forc else x.copy(), np.float32, ["A"]) for x in (a, b))
+    product: NDArray[Any] = left @ right
+    return product
 
 
 def _check(a: FloatBlock, b: FloatBlock, out: FloatBlock | None = None) -> routing.Result:

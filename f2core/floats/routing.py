@@ -37,6 +37,8 @@ def gather(**named: Any) -> tuple[dict[str, Any], str]:
 def _locate(name: str, array: Any) -> tuple[Any, str]:
     if isinstance(array, Matrix):
         raise TypeError(f"{name} is a Matrix over GF(2), and f2core.floats takes arrays of floats")
+    if name == "out" and getattr(array, "requires_grad", False):
+        raise ValueError("out requires a gradient, which a write from outside would make wrong")
     if tensors.is_tensor(array):
         if (device := dlpack.device_of(array)) != "cpu":
             return device_array.unwrap(array), device
@@ -48,7 +50,11 @@ def _locate(name: str, array: Any) -> tuple[Any, str]:
             raise TypeError(f"out must be an array, not {type(array).__name__}")
         if not array.flags.writeable:
             raise ValueError("out is read-only")
-    return np.asarray(array), "cpu"
+    converted = np.asarray(array)
+    if converted.dtype == object and converted.ndim == 0:
+        hints = [f": use its {way}()" for way in ("toarray", "to_dense") if hasattr(array, way)]
+        raise TypeError(f"{name} must be a dense array, not {type(array).__name__}{''.join(hints)}")
+    return converted, "cpu"
 
 
 def backend_of(device: str) -> "FloatBackend":

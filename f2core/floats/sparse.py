@@ -1,5 +1,6 @@
 """Matrices with two zeros in every four entries of a row, which tensor cores multiply faster."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from f2core.float_blocks import ENTRY_BYTES, FloatBlock, numpy_dtype
 from f2core.floats import checks, device_array, host_sparse, routing
+from f2core.floats.dense import host_product
 
 if TYPE_CHECKING:
     from f2core.gpu.floats import FloatBackend
@@ -39,16 +41,17 @@ class Sparse24:
     GPU, float32 operands are cut to tf32.
     """
 
-    __slots__ = ("_compressed", "_dense", "_device", "_dtype", "_from_host", "_shape")
+    __slots__ = ("_compressed", "_dense", "_device", "_dtype", "_shape")
     __array_ufunc__ = None  # or NumPy would take `x @ s` for a product with one object
 
     def __init__(self, a: Any) -> None:
         arrays, source = routing.gather(a=a)
-        array, self._from_host = arrays["a"], source == "cpu"
-        self._dense: NDArray[Any] | None = None  # stands in where there is no GPU
+        array = arrays["a"]
         self._compressed: dict[str, Compressed] = {}
-        if self._from_host:
+        self._dense: NDArray[Any] | None = None  # for NumPy, should the GPU be missing or fail
+        if source == "cpu":
             self._shape, self._dtype = _check_dense(FloatBlock.of_array(array))
+            self._dense = host_sparse.native(array).copy()
 
         def on_gpu(floats: "FloatBackend") -> str:
             with floats.call([array]) as call:
@@ -59,7 +62,6 @@ class Sparse24:
 
         def on_host() -> str:
             self._refuse(host_sparse.first_offender(array))
-            self._dense = host_sparse.native(array).copy()
             return "cpu"
 
         self._device = routing.serve(source, on_gpu, on_host)
@@ -79,7 +81,9 @@ class Sparse24:
     @property
     def nbytes(self) -> int:
         """What it holds on its device. On the host that is the dense matrix."""
-        return self._compressed[self._device].nbytes if self._dense is None else self._dense.nbytes
+        if self._device == "cpu":
+            return math.prod(self._shape) * ENTRY_BYTES[self._dtype]
+        return self._compressed[self._device].nbytes
 
     def matmul(self, b: Any, out: Any = None) -> Any:
         """`self @ b`, of the type of `b`, or into `out`, which may be float32 and is returned.
@@ -97,7 +101,7 @@ class Sparse24:
             self._check,
             self._multiply_on_gpu,
             self._multiply_on_host,
-            pinned_to=self._device,
+            pinned_to=self._device if self._dense is None else "cpu",
         )
         return result if out is None else out
 
@@ -106,7 +110,7 @@ class Sparse24:
 
     def to_dense(self) -> Any:
         """A new NumPy array if it was made from one, and otherwise a `DeviceArray`."""
-        return self._expand(to_host=self._from_host)
+        return self._expand(to_host=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """By its entries, since the compressed layout belongs to the kernels."""
@@ -136,15 +140,13 @@ class Sparse24:
             )
 
     def _expand(self, *, to_host: bool) -> Any:
-        def on_gpu(floats: "FloatBackend") -> Any:
-            with floats.call() as call:
-                block = call.allocate(self._shape, self._dtype)
-                floats.expand(call, block, self._compressed[self._device])
-                return call.download(block) if to_host else device_array.wrap(block, self._device)
-
-        return (
-            on_gpu(routing.backend_of(self._device)) if self._dense is None else self._dense.copy()
-        )
+        if self._dense is not None:
+            return self._dense.copy()
+        floats = routing.backend_of(self._device)
+        with floats.call() as call:
+            block = call.allocate(self._shape, self._dtype)
+            floats.expand(call, block, self._compressed[self._device])
+            return call.download(block) if to_host else device_array.wrap(block, self._device)
 
     def _check(self, b: FloatBlock, out: FloatBlock | None = None) -> routing.Result:
         checks.require_matrix("b", b, [self._dtype])
@@ -163,6 +165,5 @@ class Sparse24:
         floats.multiply_sparse(call, c, self._compressed[floats.card.name], b)
 
     def _multiply_on_host(self, b: NDArray[Any], out: NDArray[Any] | None = None) -> NDArray[Any]:
-        dense = self._expand(to_host=True) if self._dense is None else self._dense
-        product: NDArray[Any] = np.asarray(dense, np.float32) @ np.asarray(b, np.float32)
+        product = host_product(np.asarray(self._dense, np.float32), np.asarray(b, np.float32))
         return product.astype(self.dtype if out is None else out.dtype, copy=False)

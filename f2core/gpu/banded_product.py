@@ -1,8 +1,10 @@
 """A product of host matrices: b goes up whole, then bands of a go up as bands of c come down."""
 
+import contextlib
 from collections import deque
 from collections.abc import Callable
 
+from f2core import progress
 from f2core.blocks import HostBlock, bands
 from f2core.gpu import planner, product, transfer
 from f2core.gpu.card import Card
@@ -11,6 +13,7 @@ from f2core.gpu.streams import Event, Lane, Stream
 
 # Enough to keep upload, compute and download all busy, and no more for Ctrl-C to wait on.
 BANDS_IN_FLIGHT = 4
+SMALLEST_TRACKED_VOLUME = 1 << 45
 
 
 def multiply(
@@ -22,8 +25,23 @@ def multiply(
     accumulate: bool,
     before_writing: Callable[[], None],
 ) -> None:
-    in_flight: deque[tuple[Event, DeviceBlock, DeviceBlock]] = deque()
     with transfer.on_the_bus(card, a, b, c) as lane:
+        _run(card, lane, c, a, b, b_transposed, accumulate, before_writing)
+
+
+def _run(
+    card: Card,
+    lane: Lane,
+    c: HostBlock,
+    a: HostBlock,
+    b: HostBlock,
+    b_transposed: bool,
+    accumulate: bool,
+    before_writing: Callable[[], None],
+) -> None:
+    in_flight: deque[tuple[Event, DeviceBlock, DeviceBlock]] = deque()
+    is_long = c.rows * a.cols * c.cols >= SMALLEST_TRACKED_VOLUME
+    with progress.track("product", c.rows) if is_long else contextlib.nullcontext() as report:
         bt = _upload_right_operand(card, lane, b, b_transposed)
         for band in bands(a.rows, planner.band_height(a.rows, a.cols, c.cols, card.facts)):
             if len(in_flight) == BANDS_IN_FLIGHT:
@@ -42,7 +60,11 @@ def multiply(
             before_writing()
             transfer.fetch(lane.download, c.row_window(band), out)
             in_flight.append((Event(lane.download), left, out))
+            if report:
+                report(band.start)
         in_flight[-1][0].wait()
+        if report:
+            report(c.rows)
 
 
 def _upload_right_operand(card: Card, lane: Lane, b: HostBlock, transposed: bool) -> DeviceBlock:

@@ -1,7 +1,6 @@
 """Moves windows of host matrices over the bus, while the GPU works on others."""
 
 import contextlib
-import traceback
 from collections import deque
 from collections.abc import Iterator
 
@@ -96,9 +95,7 @@ def open_bus(card: Card, copier: HostCopier) -> Iterator[Bus]:
             yield Bus(card, lane, copier, held)
             lane.download.wait()
         except BaseException as error:
-            lane.drain()
-            # A notebook keeps its last traceback, and with it would keep most of the card.
-            traceback.clear_frames(error.__traceback__)
+            lane.abandon(error)
             raise
         lane.drain()
 

@@ -35,6 +35,8 @@ class Card:
         self.name, self.facts = f"cuda:{ordinal}", facts
         self.context = driver.primary_context(ordinal)
         self.clusters_work = True
+        # Work that plans for most of the free memory takes this first.
+        self.streaming = threading.RLock()
         self._thread = threading.local()
         self._turns = itertools.count()
         self._launch_config = functools.lru_cache(1024)(self._make_launch_config)
@@ -82,6 +84,7 @@ class Card:
 
     def release_memory(self) -> None:
         with self:
+            self.pool.free_returned()
             self.synchronize()
             self.pool.trim()
 

@@ -115,6 +115,10 @@ def stream_wait(stream: Handle, event: Handle) -> None:
     _call(cu.cuStreamWaitEvent, stream, event, 0)
 
 
+def is_capturing(stream: Handle) -> bool:
+    return bool(int(_call(cu.cuStreamIsCapturing, stream)))
+
+
 def follow_context(stream: Handle, context: Handle) -> None:
     """Make later work on `stream` wait for all that any stream of the context has queued."""
     event = _call(cu.cuEventCreate, cu.CUevent_flags.CU_EVENT_DISABLE_TIMING)

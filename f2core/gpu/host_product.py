@@ -1,5 +1,6 @@
 """Chooses how a product of host matrices passes through the GPU."""
 
+import threading
 from collections.abc import Callable
 
 from f2core import settings
@@ -24,33 +25,42 @@ def multiply(
     b: HostBlock,
     b_transposed: bool,
     accumulate: bool,
-    before_writing: Callable[[], None],
-) -> None:
-    """Any block may be a window, or mapped. `before_writing` hears that c is about to change."""
-    shape, job = (c.rows, a.cols, c.cols), (c, a, b, b_transposed, accumulate, before_writing)
+    written: threading.Event,
+    deadline: Callable[[], float],
+) -> bool:
+    """Whether it was done: tiles that would take more than `deadline()` seconds are declined.
+
+    Any block may be a window, or mapped. `written` is set when c is about to change.
+    """
+    shape, job = (c.rows, a.cols, c.cols), (c, a, b, b_transposed, accumulate, written.set)
     if 0 in shape:
-        before_writing()
         if not accumulate:
             c.limbs[...] = 0
-        return None
-    suits_bands = all(map(_suits_bands, (a, b, c)))
-    band_bytes = _banded_bytes(card, shape)
-    is_small = band_bytes < SMALLEST_PLANNED_BYTES and settings.current().device_memory is None
-    if suits_bands and is_small:
-        return banded_product.multiply(card, *job)
-    with card:
+        return True
+    suits_bands, band_bytes = all(map(_suits_bands, (a, b, c))), _banded_bytes(card, shape)
+    if suits_bands and band_bytes < SMALLEST_PLANNED_BYTES and not settings.current().device_memory:
+        try:
+            banded_product.multiply(card, *job)
+            return True
+        except MemoryError:  # the card is all but full
+            if written.is_set():
+                raise
+    with card.streaming, card:
         available = card.pool.dependable_bytes()
-    plan = stream_planner.plan_tiles(shape, b_transposed, available, card.facts)
-    if (
-        suits_bands
-        and band_bytes <= available
-        and stream_planner.banded_seconds(shape, card.facts) <= plan.seconds
-    ):
-        return banded_product.multiply(card, *job)
-    logger.debug("product %s on %s: streamed in tiles of %s", shape, card.name, plan.tile)
-    with open_bus(card, copier) as bus:
-        bus.hold(a, b, c, pin=stream_planner.worth_pinning(plan, copier.threads))
-        return tiled_product.multiply(bus, plan, *job)
+        plan = stream_planner.plan_tiles(shape, b_transposed, available, card.facts)
+        fits_bands = suits_bands and band_bytes <= available
+        if fits_bands and stream_planner.banded_seconds(shape, card.facts) <= plan.seconds:
+            banded_product.multiply(card, *job)
+            return True
+        if plan.device_bytes > available:
+            raise card.pool.shortage(plan.device_bytes)
+        if plan.seconds > deadline():
+            return False
+        logger.debug("product %s on %s: streamed in tiles of %s", shape, card.name, plan.tile)
+        with open_bus(card, copier) as bus:
+            bus.hold(a, b, c, pin=stream_planner.worth_pinning(plan, copier.threads))
+            tiled_product.multiply(bus, plan, *job)
+    return True
 
 
 def _suits_bands(block: HostBlock) -> bool:

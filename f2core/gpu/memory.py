@@ -26,12 +26,14 @@ class DevicePool:
         kept = int(capacity * KEPT_SHARE)
         self.handle = driver.create_pool(ordinal, kept) if pooling.ENABLED else None
         self.live: dict[int, int] = {}  # a dict needs no lock, which finalizers could not take
+        self._returned: list[tuple[int, int, Stream]] = []
 
     def used_bytes(self) -> int:
         return sum(self.live.copy().values())
 
     def available_bytes(self) -> int:
         """About the most that an allocation could get now."""
+        self.free_returned()
         used, limit = self.used_bytes(), settings.current().device_memory
         held = (
             used if self.handle is None else driver.pool_bytes(self.handle, "RESERVED_MEM_CURRENT")
@@ -41,20 +43,20 @@ class DevicePool:
 
     def dependable_bytes(self) -> int:
         """What a plan may count on: the driver rounds sizes up, and needs some memory itself."""
+        if self.used_bytes() > self.available_bytes():
+            gc.collect()  # as in `allocate`, but before the plan is made
         return int(self.available_bytes() * DEPENDABLE_SHARE)
 
     def allocate(self, size: int, stream: Stream, reclaim: Callable[[], None]) -> "Allocation":
         """`reclaim` waits for pending frees and empties the pool, before a second try."""
+        if size == 0:
+            return Allocation(self, 0, stream)
         limit = settings.current().device_memory
         if limit is not None and self.used_bytes() + size > limit:
             gc.collect()  # a traceback's reference cycle can hold matrices that nobody can reach
-        if limit is not None and (used := self.used_bytes()) + size > limit:
-            raise MemoryError(
-                f"{self.name} needs {size} more bytes, but {used} are in use "
-                f"and device_memory allows {limit}"
-            )
-        if size == 0:
-            return Allocation(self, 0, stream)
+            if self.used_bytes() + size > limit:
+                raise self.shortage(size)
+        self.free_returned()
         address = self._try_to_allocate(size, stream)
         if address is None:
             gc.collect()
@@ -62,12 +64,17 @@ class DevicePool:
             address = self._try_to_allocate(size, stream)
         if address is None:
             reclaim()  # a failed attempt can leave the pool holding all that it could get
-            raise MemoryError(
-                f"{self.name} needs {size} more bytes, but only {driver.free_bytes()} "
-                f"of its {self.capacity} are free"
-            )
+            raise self.shortage(size)
         self.live[address] = size
         return Allocation(self, address, stream)
+
+    def shortage(self, size: int) -> MemoryError:
+        used, limit, free = self.used_bytes(), settings.current().device_memory, driver.free_bytes()
+        if limit is not None and DEPENDABLE_SHARE * (limit - used) < min(size, free):
+            cause = f"{used} are in use and device_memory allows {limit}"
+        else:
+            cause = f"only {free} of its {self.capacity} are free"
+        return MemoryError(f"{self.name} needs {size} more bytes, but {cause}")
 
     def _try_to_allocate(self, size: int, stream: Stream) -> int | None:
         if size > self.capacity:
@@ -78,6 +85,24 @@ class DevicePool:
             if error.status != driver.OUT_OF_MEMORY:
                 raise
             return None
+
+    def take_back(self, address: int, size: int, home: Stream) -> None:
+        """Lent memory may be in use on any stream, so its reuse must follow the whole context.
+
+        That would break a CUDA graph that its borrower is capturing, so it waits for our next call.
+        """
+        self._returned.append((address, size, home))
+        if sum(size for _, size, _ in self._returned.copy()) > self.capacity * KEPT_SHARE:
+            self.free_returned()
+
+    def free_returned(self) -> None:
+        while self._returned:
+            try:
+                address, _, home = self._returned.pop()
+            except IndexError:  # another thread was quicker
+                return
+            driver.follow_context(home.handle, self.context)
+            driver.free(address, self.handle, home.handle)
 
     def trim(self) -> None:
         if self.handle is not None:
@@ -134,12 +159,13 @@ class Allocation:
         return None
 
     def _free(self) -> None:
-        self.pool.live.pop(self.address, None)
+        size = self.pool.live.pop(self.address, 0)
         with contextlib.suppress(CudaError):  # a broken context is reported by the next real call
             driver.push_context(self.pool.context)
             try:
                 if self.lent:
-                    driver.follow_context(self.home.handle, self.pool.context)
+                    self.pool.take_back(self.address, size, self.home)
+                    return
                 self.users.update(self.freed_after)
                 self.before_writing(self.home)
                 driver.free(self.address, self.pool.handle, self.home.handle)

@@ -13,7 +13,7 @@ BANDS_WANTED = 16
 # Bounds the work that is queued when Ctrl-C arrives.
 LONGEST_BAND_SECONDS = 0.03
 # Bit products a second on one multiprocessor. Only Hopper's is measured, and the others are guesses
-# on the low side: they size the pieces of long work, and choose nothing else.
+# on the low side: they decide how long work is cut up, and never a result.
 PRODUCT_RATES = {(9, 0): 50e12, (8, 0): 15e12, (8, 6): 6e12, (8, 9): 8e12}
 OTHER_PRODUCT_RATE = 1e12
 

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from f2core import settings
 from f2core.blocks import HostBlock, Indices
 from f2core.gpu import (
     elimination,
@@ -91,11 +92,12 @@ class GpuBackend:
     def eliminate(self, block: DeviceBlock, *, reduce: bool) -> Indices:
         return elimination.eliminate(self.card, block, reduce)
 
-    def has_room_to_eliminate(self, rows: int, cols: int) -> bool:
-        if rows * cols < SURELY_FITTING_BITS:  # asking for the free memory takes time
-            return True
+    def rows_with_room(self, rows: int, cols: int) -> int:
+        """How many of a matrix's rows are worth sending for an elimination at once."""
+        if rows * cols < SURELY_FITTING_BITS and not settings.current().device_memory:
+            return rows  # asking for the free memory takes time
         with self.card:
-            return stream_planner.fits_elimination(rows, cols, self.card.pool.available_bytes())
+            return min(rows, stream_planner.resident_rows(cols, self.card.pool.available_bytes()))
 
     def equal(self, a: DeviceBlock, b: DeviceBlock) -> bool:
         return not self._count("count_differences", 1, a.limbs, a, b)[0]

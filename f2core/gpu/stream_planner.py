@@ -73,9 +73,9 @@ def worth_pinning(plan: TilePlan, threads: int) -> bool:
     return plan.moved_bytes / rate > plan.seconds
 
 
-def fits_elimination(rows: int, cols: int, available: int) -> bool:
-    """Whether a whole matrix is worth sending. Its temporaries may still turn out too large."""
-    return 1.2 * matrix_bytes(rows, cols) <= available
+def resident_rows(cols: int, available: int) -> int:
+    """How many rows fit for an elimination. Its temporaries may still turn out too large."""
+    return max(int(available / 1.2 / matrix_bytes(1, max(cols, 1))), 0)
 
 
 def streamed_width(rows: int, cols: int, available: int) -> int:
@@ -89,6 +89,13 @@ def streamed_width(rows: int, cols: int, available: int) -> int:
     )
     unit = planner.NARROWEST_BLOCK if width >= planner.NARROWEST_BLOCK else SHORTEST_SIDE
     return min(max(width - width % unit, SHORTEST_SIDE), cols)
+
+
+def streamed_seconds(rows: int, cols: int, width: int) -> float:
+    """About the least that bringing all updates to all later blocks takes, at full rank."""
+    blocks, updates = divide_up(cols, width), divide_up(min(rows, cols), width)
+    each = rows * width / 8 / BUS_BYTES_PER_SECOND + 4 * STEP_SECONDS
+    return (blocks - updates / 2) * updates * each
 
 
 def _halvings(length: int) -> Iterator[int]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f2core import progress
+from f2core import host_memory, progress
 from f2core.backend import HostCopier
 from f2core.blocks import HostBlock, Indices, bands
 from f2core.gpu import planner, product, strassen, stream_planner, transfer
@@ -19,6 +19,8 @@ from f2core.gpu.memory import DeviceBlock
 from f2core.gpu.sweep import Sweep, Update
 
 BANDS_OF_AN_UPDATE = 4
+# The updates come one by one, so no single allocation shows that they do not fit.
+HOST_SHARE = 0.75
 
 
 class StoredUpdate(NamedTuple):
@@ -27,21 +29,32 @@ class StoredUpdate(NamedTuple):
 
 
 def eliminate(
-    card: Card, copier: HostCopier, source: HostBlock, reduce: bool
-) -> tuple[HostBlock | None, Indices]:
-    """The reduced form, if `reduce`, and the pivot columns. No side is zero."""
-    result = HostBlock.allocate(source.rows, source.cols, zeroed=True) if reduce else None
-    with open_bus(card, copier) as bus, progress.track("elimination", source.cols) as report:
+    card: Card, copier: HostCopier, source: HostBlock, result: HostBlock | None, deadline: float
+) -> Indices | None:
+    """The pivot columns, or None if it would take more than `deadline` seconds. No side is zero.
+
+    `result` is zero, and gets the reduced form.
+    """
+    shape = source.rows, source.cols
+    with card.streaming, open_bus(card, copier) as bus:
+        width = stream_planner.streamed_width(*shape, card.pool.dependable_bytes())
+        if stream_planner.streamed_seconds(*shape, width) > deadline:
+            return None
+        logger.debug("elimination of %s on %s: streamed by %d columns", shape, card.name, width)
         bus.hold(*filter(None, [source, result]), pin=False)  # each crosses only once
-        return result, _sweep_blocks(bus, source, result, report)
+        with progress.track("elimination", source.cols) as report:
+            return _sweep_blocks(bus, source, result, width, report)
 
 
 def _sweep_blocks(
-    bus: Bus, source: HostBlock, result: HostBlock | None, report: Callable[[int], object] | None
+    bus: Bus,
+    source: HostBlock,
+    result: HostBlock | None,
+    width: int,
+    report: Callable[[int], object] | None,
 ) -> Indices:
     card, rows, cols, updates = bus.card, source.rows, source.cols, list[StoredUpdate]()
-    width = stream_planner.streamed_width(rows, cols, card.pool.dependable_bytes())
-    logger.debug("elimination of %s on %s: streamed by %d columns", (rows, cols), card.name, width)
+    host_bytes = result.limbs.nbytes if result else 0
     sweep, slot = Sweep(card, bus.lane, rows, width), Slots(bus, rows, width, 1)
     for columns in bands(cols, width):
         if result is None and not sweep.rows_left:
@@ -50,6 +63,12 @@ def _sweep_blocks(
         _catch_up(bus, block, updates)
         update = sweep.finish_block(block, columns.start, report) if sweep.rows_left else None
         if update and columns.stop < cols and (result or sweep.rows_left):
+            host_bytes += 8 * update.shares.limbs
+            if host_bytes > HOST_SHARE * host_memory.USABLE_BYTES:
+                raise MemoryError(
+                    f"the elimination needs over {host_bytes} bytes on the host, "
+                    f"and this process may use {host_memory.USABLE_BYTES} in all"
+                )
             updates.append(_store(bus, update))
         del update
         if result:

@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import time
+import traceback
 from collections.abc import Callable
 
 from f2core import gpu
@@ -65,6 +66,11 @@ class Lane:
 
     def __init__(self) -> None:
         self.compute, self.upload, self.download = Stream(), Stream(), Stream()
+
+    def abandon(self, error: BaseException) -> None:
+        """Drain, and empty the failed work's frames: a notebook keeps its last traceback."""
+        self.drain()
+        traceback.clear_frames(error.__traceback__)
 
     def drain(self) -> None:
         """Block, even after an error or Ctrl-C, until no transfer can touch host memory."""

@@ -23,8 +23,8 @@ def on_the_bus(card: Card, *blocks: HostBlock) -> Iterator[Lane]:
         lane.compute.wait()  # now, while Ctrl-C need not wait for it
         try:
             yield lane
-        except BaseException:
-            lane.drain()
+        except BaseException as error:
+            lane.abandon(error)
             raise
 
 

@@ -44,6 +44,8 @@ class Call:
         self.stream = lane.compute
         if self._waiting == {LEGACY_STREAM}:
             self.stream, self._waiting = card.default_stream(), set()
+        if any(map(driver.is_capturing, self._waiting - {UNKNOWN_STREAM, LEGACY_STREAM})):
+            raise RuntimeError("f2core.floats cannot be captured in a CUDA graph: call it outside")
         self._in_use: list[FloatBlock] = []
 
     def open(self, array: Any, *, writes: bool = False) -> FloatBlock:
