@@ -6,10 +6,12 @@ cd "$(dirname "$0")/.."
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-F2CORE_NVCC=none python -m build --no-isolation --outdir "$work" . >"$work/log" 2>&1 ||
+# Lightly optimized, which compiles in half the time.
+F2CORE_NVCC=none CMAKE_ARGS="-DCMAKE_CXX_FLAGS_RELEASE=-Og" \
+  python -m build --no-isolation --outdir "$work" . >"$work/log" 2>&1 ||
   { cat "$work/log"; exit 1; }
 python -m venv "$work/venv"
-"$work/venv/bin/pip" install --quiet --constraint ci/constraints.txt "$work"/*.whl
+"$work/venv/bin/pip" install --quiet --no-compile --constraint ci/constraints.txt "$work"/*.whl
 
 cd "$work"
 unset PYTHONPATH

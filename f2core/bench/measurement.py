@@ -10,6 +10,7 @@ from f2core import settings
 
 FEWEST_SAMPLES, MOST_SAMPLES = 5, 200
 SAMPLING_SECONDS = 0.4
+LONG_SECONDS, LONG_SAMPLES = 5, 3  # such a call needs no second warm-up, and varies little
 
 
 @dataclass
@@ -60,12 +61,12 @@ def time_calls(
 
     everyone = range(len(calls))
     firsts = [sample(index, 1) for index in everyone]
-    repeats = [max(1, round(batch_seconds / sample(index, 1))) for index in everyone]
+    is_long = min(firsts) > LONG_SECONDS
+    fewest = LONG_SAMPLES if is_long else FEWEST_SAMPLES
+    repeats = [1 if is_long else max(1, round(batch_seconds / sample(i, 1))) for i in everyone]
     rounds: list[list[float]] = []
     end = time.perf_counter() + SAMPLING_SECONDS * len(calls)
-    while len(rounds) < FEWEST_SAMPLES or (
-        len(rounds) < MOST_SAMPLES and time.perf_counter() < end
-    ):
+    while len(rounds) < fewest or (len(rounds) < MOST_SAMPLES and time.perf_counter() < end):
         rounds.append([sample(index, repeats[index]) for index in everyone])
     medians = map(statistics.median, zip(*rounds, strict=True))
     return [Timing(*fields) for fields in zip(medians, firsts, results, strict=True)]
