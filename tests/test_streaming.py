@@ -106,7 +106,7 @@ def test_a_mapped_wide_matrix_and_its_transpose(log, tmp_path):
         reduced, turned = f2core.rref(matrix)[0], f2core.rref(matrix.T)[0]
     assert_holds(reduced, reduce_by_integers(entries)[0])
     assert_holds(turned, reduce_by_integers(entries.T)[0])
-    assert log.text.count("streamed") == 1
+    assert log.text.count("streamed by") == 1
 
 
 @pytest.mark.parametrize("profile", ["dense", "last rows", "scattered pivots"])

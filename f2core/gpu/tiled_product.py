@@ -3,6 +3,7 @@
 import itertools
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from f2core import progress
 from f2core.blocks import HostBlock, bands
@@ -11,6 +12,14 @@ from f2core.gpu.bus import Bus, Slots
 from f2core.gpu.memory import DeviceBlock
 from f2core.gpu.stream_planner import TilePlan
 from f2core.gpu.streams import Event
+
+
+class _Share(NamedTuple):
+    """Some rows of a finished tile of c."""
+
+    target: HostBlock
+    source: DeviceBlock
+    ready: Event
 
 
 class _Operand:
@@ -46,14 +55,7 @@ def multiply(
     right = _Operand(bus, b, (depth, cols), plan.slots[1], b_transposed)
     sums, stretches = Slots(bus, rows, cols, plan.slots[2]), bands(a.cols, depth)
     places = list(itertools.product(bands(c.rows, rows), bands(c.cols, cols)))
-    finished: deque[tuple[HostBlock, DeviceBlock, Event]] = deque()
-
-    def bring_down_a_share() -> None:
-        target, share, ready = finished.popleft()
-        lane.download.wait_for(ready)
-        before_writing()
-        bus.fetch(target, share)
-
+    finished: deque[_Share] = deque()
     with progress.track("product", len(places) * len(stretches)) as report:
         for step, ((down, across), stretch) in enumerate(itertools.product(places, stretches)):
             operands = left.tile(down, stretch), right.tile(stretch, across)
@@ -64,15 +66,21 @@ def multiply(
             adds = accumulate or stretch.start > 0
             strassen.multiply(card, lane.compute, total, *operands, b_transposed, adds)
             if finished:
-                bring_down_a_share()
+                _bring_down(bus, finished.popleft(), before_writing)
             if stretch.stop == a.cols:
                 ready = Event(lane.compute)
                 for band in bands(len(down), planner.divide_up(len(down), len(stretches))):
-                    finished.append((target.row_window(band), total.row_window(band), ready))
+                    finished.append(_Share(target.row_window(band), total.row_window(band), ready))
             if report:
                 report(step)
         while finished:
-            bring_down_a_share()
+            _bring_down(bus, finished.popleft(), before_writing)
         lane.download.wait()
         if report:
             report(len(places) * len(stretches))
+
+
+def _bring_down(bus: Bus, share: _Share, before_writing: Callable[[], None]) -> None:
+    bus.lane.download.wait_for(share.ready)
+    before_writing()
+    bus.fetch(share.target, share.source)
