@@ -7,7 +7,7 @@ from f2core.bench import memory
 from f2core.bench.checks import is_resident_product
 from f2core.bench.measurement import Measurement, Timing, time_calls
 from f2core.gpu import strassen_planner
-from f2core.gpu.planner import Shape
+from f2core.gpu.planner import Shape, matrix_bytes
 from f2core.matrix import Matrix, storage_of
 
 SIZES = (32768, 50_001, 65536, 131072)
@@ -40,10 +40,21 @@ def _operands(shape: Shape) -> tuple[Matrix, Matrix]:
     return Matrix.random(rows, depth, device="cuda"), Matrix.random(depth, cols, device="cuda")
 
 
+def _strassen_levels(shape: Shape) -> int:
+    """Those that fit beside the result."""
+    card = gpu.backend(0).card
+    with card:
+        available = card.pool.available_bytes() - matrix_bytes(shape[0], shape[2])
+    pieces = strassen_planner.fit_strassen(
+        shape, False, strassen_planner.workspace_limit(shape, available)
+    )
+    return pieces[0].plan.levels if pieces else 0
+
+
 def _measure(case: str, shape: Shape) -> Measurement:
     (a, b), (rows, depth, cols) = _operands(shape), shape
     notes: dict[str, float | str] = {}
-    if levels := strassen_planner.strassen_levels(shape):
+    if levels := _strassen_levels(shape):
         notes = {"tops": "effective", "strassen_levels": levels}
         if peak := memory.peak_bytes(lambda: a @ b, a.device):
             result, operands = rows * cols / 8, (rows + cols) * depth / 8
