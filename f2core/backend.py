@@ -4,6 +4,7 @@ Arguments are already checked. Any block may be a window, and any dimension may 
 overlaps no other argument, except that `add` and `intersect` may write over an operand.
 """
 
+import threading
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -66,6 +67,17 @@ class HostCopier(NamedTuple):
 
     copy: Callable[[HostBlock, HostBlock], None]
     threads: int
+
+
+class HostProduct(NamedTuple):
+    """c = a @ b, or c += a @ b, for a GPU to do. Any block may be a window, or mapped."""
+
+    c: HostBlock
+    a: HostBlock
+    b: HostBlock
+    b_transposed: bool
+    accumulate: bool
+    written: threading.Event  # set when c is about to change
 
 
 def transposed(backend: Backend[B], block: B) -> B:

@@ -5,7 +5,7 @@ import threading
 from typing import Any
 
 from f2core import cpu, dispatch, elimination, pieces, progress
-from f2core.backend import Backend
+from f2core.backend import Backend, HostProduct
 from f2core.blocks import HostBlock
 from f2core.dispatch import logger
 from f2core.storage import Storage, require_same_device
@@ -71,14 +71,11 @@ def _multiply_through_gpu(
     card = dispatch.choose_gpu(a, out.cols)
     if card is None:
         return False
-    written = threading.Event()
+    job = HostProduct(out, a, b.block, b.transposed, accumulate, threading.Event())
     try:
-        job = out, a, b.block, b.transposed, accumulate
-        return card.multiply_host(
-            cpu.copier(), *job, written, lambda: dispatch.product_deadline(a, out.cols)
-        )
+        return card.multiply_host(job, cpu.copier(), lambda: dispatch.product_deadline(a, out.cols))
     except dispatch.GPU_FAILURES as error:
-        if written.is_set() and visible:
+        if job.written.is_set() and visible:
             raise
         dispatch.fall_back(error)
         return False

@@ -18,10 +18,10 @@ class FailingGpu(cpu.CpuBackend):
     def __init__(self, after_writing):
         self.after_writing = after_writing
 
-    def multiply_host(self, copier, c, a, b, b_transposed, accumulate, written, deadline):
+    def multiply_host(self, job, copier, deadline):
         if self.after_writing:
-            written.set()
-            c.limbs[0] = 1
+            job.written.set()
+            job.c.limbs[0] = 1
         raise CudaError("the card fell off the bus")
 
     def from_host(self, block):

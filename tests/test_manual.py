@@ -61,6 +61,13 @@ def test_every_public_name_is_documented():
     assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
 
 
+def test_every_public_name_of_floats_is_documented():
+    manual, floats = (ROOT / "docs" / "floats.md").read_text(), f2core.floats
+    members = [name for kind in (floats.Sparse24, floats.DeviceArray) for name in vars(kind)]
+    names = [name for name in (*floats.__all__, *members) if name[0] != "_"]
+    assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
+
+
 def test_every_public_name_of_a_block_matrix_is_documented():
     pytest.importorskip("distributed")
     manual = (ROOT / "docs" / "large.md").read_text()

@@ -8,22 +8,24 @@
 
 namespace f2core::ptx {
 
+// F2CORE_SUMS binds the accumulators, and is defined where these are used.
 // clang-format off
-#define F2CORE_WGMMA_SPARSE(shape, accumulators, operands, add, layout)                    \
-  asm volatile("{\n"                                                                       \
-               ".reg .pred add;\n"                                                         \
-               "setp.ne.b32 add, " add ", 0;\n"                                            \
-               "wgmma.mma_async.sp.sync.aligned." shape " {" accumulators "}, " operands   \
-               ", add, 1, 1" layout ";\n"                                                  \
-               "}" : F2CORE_SUMS                                                           \
-               : "l"(a), "l"(b), "r"(metadata), "n"(kSelector), "r"(int(adds)), "n"(int(kRowMajor)))
-#define F2CORE_WGMMA_SPARSE_TYPES(n, accumulators, operands, add, row_major)                       \
-  if constexpr (std::is_same_v<Input, sparse::F16>) {                                              \
-    F2CORE_WGMMA_SPARSE("m64n" n "k32.f32.f16.f16", accumulators, operands, add, ", 0, " row_major);   \
-  } else if constexpr (std::is_same_v<Input, sparse::BF16>) {                                      \
-    F2CORE_WGMMA_SPARSE("m64n" n "k32.f32.bf16.bf16", accumulators, operands, add, ", 0, " row_major); \
-  } else {                                                                                         \
-    F2CORE_WGMMA_SPARSE("m64n" n "k16.f32.tf32.tf32", accumulators, operands, add, "");            \
+#define F2CORE_WGMMA_SPARSE(shape, sums, operands, add, layout)                              \
+  asm volatile("{\n"                                                                         \
+               ".reg .pred add;\n"                                                           \
+               "setp.ne.b32 add, " add ", 0;\n"                                              \
+               "wgmma.mma_async.sp.sync.aligned." shape " {" sums "}, " operands             \
+               ", add, 1, 1" layout ";\n"                                                    \
+               "}" : F2CORE_SUMS                                                             \
+               : "l"(a), "l"(b), "r"(metadata), "n"(kSelector), "r"(int(adds)),              \
+                 "n"(int(kRowMajor)))
+#define F2CORE_WGMMA_SPARSE_TYPES(n, sums, operands, add, turned)                            \
+  if constexpr (std::is_same_v<Input, sparse::F16>) {                                        \
+    F2CORE_WGMMA_SPARSE("m64n" n "k32.f32.f16.f16", sums, operands, add, ", 0, " turned);    \
+  } else if constexpr (std::is_same_v<Input, sparse::BF16>) {                                \
+    F2CORE_WGMMA_SPARSE("m64n" n "k32.f32.bf16.bf16", sums, operands, add, ", 0, " turned);  \
+  } else {                                                                                   \
+    F2CORE_WGMMA_SPARSE("m64n" n "k16.f32.tf32.tf32", sums, operands, add, "");              \
   }
 // clang-format on
 

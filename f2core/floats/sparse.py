@@ -135,8 +135,8 @@ class Sparse24:
             size = host_sparse.GROUP_BYTES // ENTRY_BYTES[self._dtype]
             raise ValueError(
                 f"a is not 2:4 sparse at row {offender[0]}, column {offender[1]}: "
-                f"{self._dtype} may have {size // 2} non-zero in the {size} columns from there, "
-                "as prune24(a) has"
+                f"in {self._dtype}, at most {size // 2} of the {size} entries from there may be "
+                "non-zero. prune24(a) drops the others"
             )
 
     def _expand(self, *, to_host: bool) -> Any:

@@ -2,9 +2,9 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Callable
 
 from f2core import progress
+from f2core.backend import HostProduct
 from f2core.blocks import HostBlock, bands
 from f2core.gpu import planner, product, transfer
 from f2core.gpu.card import Card
@@ -16,29 +16,13 @@ BANDS_IN_FLIGHT = 4
 SMALLEST_TRACKED_VOLUME = 1 << 45
 
 
-def multiply(
-    card: Card,
-    c: HostBlock,
-    a: HostBlock,
-    b: HostBlock,
-    b_transposed: bool,
-    accumulate: bool,
-    before_writing: Callable[[], None],
-) -> None:
-    with transfer.on_the_bus(card, a, b, c) as lane:
-        _run(card, lane, c, a, b, b_transposed, accumulate, before_writing)
+def multiply(card: Card, job: HostProduct) -> None:
+    with transfer.on_the_bus(card, job.a, job.b, job.c) as lane:
+        _run(card, lane, job)  # in a frame of its own, which a failure can empty
 
 
-def _run(
-    card: Card,
-    lane: Lane,
-    c: HostBlock,
-    a: HostBlock,
-    b: HostBlock,
-    b_transposed: bool,
-    accumulate: bool,
-    before_writing: Callable[[], None],
-) -> None:
+def _run(card: Card, lane: Lane, job: HostProduct) -> None:
+    c, a, b, b_transposed, accumulate, written = job
     in_flight: deque[tuple[Event, DeviceBlock, DeviceBlock]] = deque()
     is_long = c.rows * a.cols * c.cols >= SMALLEST_TRACKED_VOLUME
     with progress.track("product", c.rows) if is_long else contextlib.nullcontext() as report:
@@ -57,7 +41,7 @@ def _run(
             _hand_over(lane.upload, lane.compute, left, out)
             product.multiply(card, lane.compute, out, left, bt, accumulate)
             lane.download.follow(lane.compute)
-            before_writing()
+            written.set()
             transfer.fetch(lane.download, c.row_window(band), out)
             in_flight.append((Event(lane.download), left, out))
             if report:

@@ -1,10 +1,9 @@
 """Chooses how a product of host matrices passes through the GPU."""
 
-import threading
 from collections.abc import Callable
 
 from f2core import settings
-from f2core.backend import HostCopier
+from f2core.backend import HostCopier, HostProduct
 from f2core.blocks import HostBlock
 from f2core.gpu import banded_product, planner, stream_planner, tiled_product
 from f2core.gpu.bus import open_bus
@@ -18,21 +17,11 @@ LARGEST_UNPINNED_BYTES = 16 << 20
 
 
 def multiply(
-    card: Card,
-    copier: HostCopier,
-    c: HostBlock,
-    a: HostBlock,
-    b: HostBlock,
-    b_transposed: bool,
-    accumulate: bool,
-    written: threading.Event,
-    deadline: Callable[[], float],
+    card: Card, job: HostProduct, copier: HostCopier, deadline: Callable[[], float]
 ) -> bool:
-    """Whether it was done: tiles that would take more than `deadline()` seconds are declined.
-
-    Any block may be a window, or mapped. `written` is set when c is about to change.
-    """
-    shape, job = (c.rows, a.cols, c.cols), (c, a, b, b_transposed, accumulate, written.set)
+    """Whether it was done: tiles that would take more than `deadline()` seconds are declined."""
+    c, a, b, b_transposed, accumulate, written = job
+    shape = c.rows, a.cols, c.cols
     if 0 in shape:
         if not accumulate:
             c.limbs[...] = 0
@@ -40,7 +29,7 @@ def multiply(
     suits_bands, band_bytes = all(map(_suits_bands, (a, b, c))), _banded_bytes(card, shape)
     if suits_bands and band_bytes < SMALLEST_PLANNED_BYTES and not settings.current().device_memory:
         try:
-            banded_product.multiply(card, *job)
+            banded_product.multiply(card, job)
             return True
         except MemoryError:  # the card is all but full
             if written.is_set():
@@ -50,7 +39,7 @@ def multiply(
         plan = stream_planner.plan_tiles(shape, b_transposed, available, card.facts)
         fits_bands = suits_bands and band_bytes <= available
         if fits_bands and stream_planner.banded_seconds(shape, card.facts) <= plan.seconds:
-            banded_product.multiply(card, *job)
+            banded_product.multiply(card, job)
             return True
         if plan.device_bytes > available:
             raise card.pool.shortage(plan.device_bytes)
@@ -59,7 +48,7 @@ def multiply(
         logger.debug("product %s on %s: streamed in tiles of %s", shape, card.name, plan.tile)
         with open_bus(card, copier) as bus:
             bus.hold(a, b, c, pin=stream_planner.worth_pinning(plan, copier.threads))
-            tiled_product.multiply(bus, plan, *job)
+            tiled_product.multiply(bus, plan, job)
     return True
 
 

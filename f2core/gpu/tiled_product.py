@@ -1,11 +1,12 @@
 """A product of host matrices of any size, whose tiles stream through the GPU."""
 
 import itertools
+import threading
 from collections import deque
-from collections.abc import Callable
 from typing import NamedTuple
 
 from f2core import progress
+from f2core.backend import HostProduct
 from f2core.blocks import HostBlock, bands
 from f2core.gpu import planner, strassen
 from f2core.gpu.bus import Bus, Slots
@@ -39,17 +40,9 @@ class _Operand:
         return self.latest[place]
 
 
-def multiply(
-    bus: Bus,
-    plan: TilePlan,
-    c: HostBlock,
-    a: HostBlock,
-    b: HostBlock,
-    b_transposed: bool,
-    accumulate: bool,
-    before_writing: Callable[[], None],
-) -> None:
+def multiply(bus: Bus, plan: TilePlan, job: HostProduct) -> None:
     """While a step runs, the next one's tiles go up, and some of the last tile of c comes down."""
+    c, a, b, b_transposed, accumulate, written = job
     card, lane, (rows, depth, cols) = bus.card, bus.lane, plan.tile
     left = _Operand(bus, a, (rows, depth), plan.slots[0], False)
     right = _Operand(bus, b, (depth, cols), plan.slots[1], b_transposed)
@@ -66,7 +59,7 @@ def multiply(
             adds = accumulate or stretch.start > 0
             strassen.multiply(card, lane.compute, total, *operands, b_transposed, adds)
             if finished:
-                _bring_down(bus, finished.popleft(), before_writing)
+                _bring_down(bus, finished.popleft(), written)
             if stretch.stop == a.cols:
                 ready = Event(lane.compute)
                 for band in bands(len(down), planner.divide_up(len(down), len(stretches))):
@@ -74,13 +67,13 @@ def multiply(
             if report:
                 report(step)
         while finished:
-            _bring_down(bus, finished.popleft(), before_writing)
+            _bring_down(bus, finished.popleft(), written)
         lane.download.wait()
         if report:
             report(len(places) * len(stretches))
 
 
-def _bring_down(bus: Bus, share: _Share, before_writing: Callable[[], None]) -> None:
+def _bring_down(bus: Bus, share: _Share, written: threading.Event) -> None:
     bus.lane.download.wait_for(share.ready)
-    before_writing()
+    written.set()
     bus.fetch(share.target, share.source)
