@@ -35,7 +35,7 @@ struct SparseProduct {
   static constexpr int kSquareBytes = kStepDepth * ptx::kSwizzleBytes;
   static constexpr int kOutputBytes = kConsumers * kWarpgroupWarps * kBoxBytes;
 
-  using Ring = StageRing<kStages, kRightBytes + kLeftBytes, kConsumers, kClusterBlocks>;
+  using Ring = StageRing<kStages, kRightBytes + kLeftBytes, kConsumers, kClusterBlocks, kWarpSize>;
   using Schedule = TileSchedule<kTileRows, kTileCols, kClusterBlocks>;
   using Sums = float[kTileCols / 2];
 

@@ -9,7 +9,11 @@ namespace f2core {
 
 // Every thread keeps its own position in the ring. The blocks of a cluster multicast into each
 // other's stages, so a stage is free only when the consumers of all of them have released it.
-template <int kStages, int kStageBytes, int kConsumers, int kClusterBlocks>
+//
+// One thread releases for each kTeam. A whole warpgroup is a team if only wgmma reads the stage,
+// since its end shows that all are done. Threads that read the stage themselves release by warps.
+template <int kStages, int kStageBytes, int kConsumers, int kClusterBlocks,
+          int kTeam = ptx::kWarpgroupThreads>
 class StageRing {
  public:
   static_assert(kStageBytes % ptx::kSwizzleAlignment == 0);
@@ -20,7 +24,8 @@ class StageRing {
     if (threadIdx.x == 0) {
       for (int stage = 0; stage < kStages; stage++) {
         ptx::barrier_init(filled(stage), 1);
-        ptx::barrier_init(released(stage), kConsumers * kClusterBlocks);
+        ptx::barrier_init(released(stage),
+                          kConsumers * ptx::kWarpgroupThreads / kTeam * kClusterBlocks);
       }
       ptx::barrier_init_fence();
     }
@@ -57,7 +62,8 @@ class StageRing {
   // Consumer warpgroup: has finished reading the stage before the current one.
   __device__ void release_previous() const {
     const uint32_t barrier = released(stage_ == 0 ? kStages - 1 : stage_ - 1);
-    const uint32_t thread = threadIdx.x % ptx::kWarpgroupThreads;
+    const uint32_t thread = threadIdx.x % kTeam;
+    if constexpr (kTeam < ptx::kWarpgroupThreads) __syncwarp();
     if constexpr (kClusterBlocks == 1) {
       if (thread == 0) ptx::barrier_arrive(barrier);
     } else {
