@@ -1,5 +1,6 @@
 """Workers are killed in the middle of the work, and the result is still exact."""
 
+import os
 import subprocess
 import sys
 import time
@@ -26,8 +27,10 @@ class Workers:
         address = self.client.scheduler.address
         options = "--no-nanny --no-dashboard --nthreads 1 --host 127.0.0.1 --death-timeout 30"
         command = [sys.executable, "-P", "-m", "distributed.cli.dask_worker", address]
+        # Coverage would slow them, and learns nothing from a process that is killed.
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("COVERAGE_")}
         while len(self.processes) < 2:
-            self.processes.append(subprocess.Popen([*command, *options.split()]))
+            self.processes.append(subprocess.Popen([*command, *options.split()], env=environment))
 
     def kill(self, count):
         for _ in range(count):
