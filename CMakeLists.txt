@@ -6,6 +6,14 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+
+# Use the nanobind that Python imports. CMake's own search misses it under Nix, where each package
+# has its own prefix. In pip's isolated build, that search can find another installed copy first.
+if(NOT DEFINED nanobind_ROOT)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
 find_package(nanobind CONFIG REQUIRED)
 
 # Keeps the folders of this build out of the extension, so that builds are reproducible.
