@@ -6,6 +6,7 @@ import hashlib
 import io
 import os
 import struct
+import sys
 import threading
 import zlib
 
@@ -133,6 +134,7 @@ def test_a_mapped_matrix_is_a_value(tmp_path, route):
     assert_holds(third, entries)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_mapping_reads_nothing_into_the_process(tmp_path):
     f2core.save(tmp_path / "a.f2", Matrix.random(2**14, 2**15))
     program = f"""
