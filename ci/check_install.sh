@@ -1,25 +1,51 @@
 #!/usr/bin/env bash
-# Makes an sdist, builds a stub wheel from it, and runs that wheel far from the checkout.
-# Needs the `lint` environment: see .ci/run.
+# Builds the manylinux wheel and a stub wheel, both from the sdist, and runs them far from the
+# checkout with no compiler on the PATH. Needs the `lint` environment: see .ci/run.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# Lightly optimized, which compiles in half the time.
-F2CORE_NVCC=none CMAKE_ARGS="-DCMAKE_CXX_FLAGS_RELEASE=-Og" \
-  python -m build --no-isolation --outdir "$work" . >"$work/log" 2>&1 ||
-  { cat "$work/log"; exit 1; }
-python -m venv "$work/venv"
-"$work/venv/bin/pip" install --quiet --no-compile --constraint ci/constraints.txt "$work"/*.whl
-
-cd "$work"
-unset PYTHONPATH
-ls venv/lib/*/site-packages/f2core/gpu/kernels/stub.ptx
-ls "$(venv/bin/python -c 'import f2core; print(f2core.floats.get_include())')/f2core/sparse_mma.cuh"
-venv/bin/f2core demo
-if refusal=$(F2CORE_BACKEND=cuda venv/bin/f2core demo 2>&1); then
-  echo "a stub build ran on the backend cuda" >&2
+fail() {
+  echo "$1" >&2
   exit 1
-fi
-grep "made without nvcc" <<<"$refusal"
+}
+quietly() { "$@" >"$work/log" 2>&1 || fail "$(cat "$work/log")"; }
+as_user() { (cd "$work" && env -i PATH="$work/venv/bin" "$@"); }
+
+# Succeeds only if the command fails, and gives the expected reason.
+refuses() {
+  local reason=$1 output
+  shift
+  if output=$("$@" 2>&1); then fail "should have failed: $*"; fi
+  grep "$reason" <<<"$output" || fail "$output"
+}
+
+echo "-- the manylinux wheel"
+refuses "no kernels" env F2CORE_NVCC=none python ci/build_wheel.py "$work/refused"
+quietly python ci/build_wheel.py "$work/dist"
+python -m venv "$work/venv"
+PYTHONPATH="" "$work/venv/bin/pip" install --quiet --no-compile --only-binary :all: \
+  --constraint ci/constraints.txt "$work"/dist/*manylinux_2_17*.whl
+package=$(echo "$work"/venv/lib/*/site-packages/f2core)
+
+for source in cuda/kernels/*.cu; do
+  compgen -G "$package/gpu/kernels/$(basename "$source" .cu).*.cubin" >/dev/null ||
+    fail "the wheel has no kernels from $source"
+done
+for extension in "$package"/*/*.so; do
+  folders=$(patchelf --print-rpath "$extension")
+  [ -z "$folders" ] || fail "$extension looks for libraries in $folders"
+done
+ls "$(as_user python -c 'import f2core; print(f2core.floats.get_include())')/f2core/sparse_mma.cuh"
+as_user f2core demo
+
+echo "-- a stub build"
+# Lightly optimized, which compiles in half the time.
+F2CORE_NVCC=none CMAKE_ARGS="-DCMAKE_CXX_FLAGS_RELEASE=-Og" quietly \
+  python -m pip wheel --no-build-isolation --no-deps --no-cache-dir --wheel-dir "$work/stub" \
+  "$work"/dist/*.tar.gz
+as_user pip install --quiet --no-compile --no-index --no-deps --force-reinstall "$work"/stub/*.whl
+ls "$package/gpu/kernels/stub.ptx"
+as_user f2core demo
+refuses "made without nvcc" as_user F2CORE_BACKEND=cuda f2core demo
