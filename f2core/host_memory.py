@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core import pooling
+from f2core import limits, pooling
 from f2core.finalizing import InterruptAgain
 
 HUGE_PAGE = 2 << 20
@@ -23,20 +23,8 @@ HUGE_PAGE = 2 << 20
 SMALLEST_POOLED = 128 << 10
 MOST_IDLE_REGIONS = 64
 
-
-def _usable_bytes() -> int:
-    """The machine's memory, or less where a container or a batch job limits this process."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    with contextlib.suppress(OSError), open("/proc/self/cgroup") as groups:
-        group = groups.read().rpartition("0::")[2].strip()
-        for depth in range(group.count("/") + 1):
-            path = f"/sys/fs/cgroup{group.rsplit('/', depth)[0]}/memory.max"
-            with contextlib.suppress(OSError, ValueError), open(path) as limit:
-                limits.append(int(limit.read()))
-    return min(limits)
-
-
-USABLE_BYTES = _usable_bytes()
+MACHINE_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+USABLE_BYTES = min(MACHINE_BYTES, limits.memory_limit() or MACHINE_BYTES)
 IDLE_LIMIT = min(USABLE_BYTES // 8, 16 << 30)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core import progress, settings
+from f2core import limits, progress, settings
 from f2core.backend import HostCopier
 from f2core.blocks import HostBlock, Indices
 from f2core.cpu import _native
@@ -16,6 +16,9 @@ from f2core.errors import BackendUnavailableError
 # No CPU takes a noticeable time over fewer bit products than this, so they report no progress.
 SMALLEST_TRACKED_VOLUME = 1 << 35
 RANDOM_RUN = 128  # the columns that the generator makes at a time
+
+if quota := limits.cpu_limit():
+    _native.limit_cpus(quota)
 
 
 def instruction_sets() -> list[str]:

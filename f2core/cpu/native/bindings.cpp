@@ -172,6 +172,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
 
   module.def("usable_cpus", usable_cpus);
+  module.def("limit_cpus", limit_cpus);
   module.def("instruction_sets", [] {
     std::vector<std::string> names;
     for (const Kernels* kernels : available_kernels()) names.emplace_back(kernels->name);

@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <condition_variable>
-#include <cstdio>
 #include <exception>
 #include <mutex>
 #include <system_error>
@@ -31,19 +30,14 @@ bool spin_until(Condition condition) {
   return true;
 }
 
-int container_cpu_limit() {
-  long quota = 0, period = 0;
-  if (std::FILE* file = std::fopen("/sys/fs/cgroup/cpu.max", "r")) {
-    if (std::fscanf(file, "%ld %ld", &quota, &period) != 2) quota = 0;
-    std::fclose(file);
-  }
-  return quota > 0 && period > 0 ? int(divide_up(quota, period)) : INT32_MAX;
-}
+std::atomic<int> cpu_limit{INT32_MAX};
 
 }  // namespace
 
+void limit_cpus(int count) { cpu_limit = count; }
+
 int usable_cpus() {
-  static const int limit = container_cpu_limit();
+  const int limit = cpu_limit;
 #ifdef __linux__
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {

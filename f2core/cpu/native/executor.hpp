@@ -12,8 +12,11 @@
 
 namespace f2core {
 
-// The CPUs that this process may use: its affinity mask, capped by its container's quota.
+// The CPUs that this process may use: its affinity mask, capped by `limit_cpus`.
 int usable_cpus();
+
+// For the quota of a container or a batch job, which the Python side reads.
+void limit_cpus(int count);
 
 inline int64_t divide_up(int64_t value, int64_t step) { return (value + step - 1) / step; }
 inline int64_t round_up(int64_t value, int64_t step) { return divide_up(value, step) * step; }
