@@ -1,11 +1,13 @@
 """Compile cuda/kernels/*.cu to one cubin per architecture, or emit the stub if nvcc is absent.
 
 The package build calls this, so it uses the standard library alone. Each kernel file names its
-targets in a line such as `// Architectures: sm_80 sm_90`.
+targets in a line such as `// Architectures: sm_80 sm_90`. A file with a line such as
+`// Needs: CUDA 12.5` is left out by an older nvcc.
 """
 
 import argparse
 import hashlib
+import json
 import os
 import re
 import shutil
@@ -18,6 +20,9 @@ ROOT = Path(__file__).resolve().parent.parent
 STUB = ROOT / "stubs" / "stub.ptx"
 FLAGS = ["--cubin", "-O3", "-std=c++17", "--Werror=all-warnings", "-I."]
 OPTIONAL_ARCHITECTURES = ("sm_100", "sm_120")
+OLDEST_NVCC = 12, 0
+# ptxas reports a loss of half the speed as mere information: C7510, C7515 and their kind.
+SERIALIZED_WGMMA = re.compile(r"^.*wgmma.* serialized.*$", re.MULTILINE)
 
 
 class BuildError(Exception):
@@ -53,6 +58,18 @@ def run_nvcc(nvcc: str, arguments: list[str], folder: Path) -> str:
     return done.stdout + done.stderr
 
 
+def nvcc_version(nvcc: str) -> tuple[int, int]:
+    found = re.search(r"release (\d+)\.(\d+)", run_nvcc(nvcc, ["--version"], ROOT))
+    if found is None:
+        raise BuildError(f"{nvcc} --version names no release")
+    return int(found[1]), int(found[2])
+
+
+def oldest_nvcc(source: Path) -> tuple[int, int]:
+    line = re.search(r"^// Needs: CUDA (\d+)\.(\d+)$", source.read_text(), re.MULTILINE)
+    return (int(line[1]), int(line[2])) if line else OLDEST_NVCC
+
+
 def architectures(source: Path) -> list[str]:
     line = re.search(r"^// Architectures:((?: sm_\d+a?)+)$", source.read_text(), re.MULTILINE)
     if line is None:
@@ -60,8 +77,13 @@ def architectures(source: Path) -> list[str]:
     return line[1].split()
 
 
-def compile_kernels(nvcc: str, sources: Path, output: Path, *, report: bool) -> set[Path]:
+def compile_kernels(
+    nvcc: str, sources: Path, output: Path, *, report: bool, only: list[str] | None = None
+) -> set[Path]:
     """Bring every cubin up to date, and return the files that belong in `output`."""
+    if (version := nvcc_version(nvcc)) < OLDEST_NVCC:
+        wording = "{} is from CUDA {}.{}, and the kernels need {}.{} or later"
+        raise BuildError(wording.format(nvcc, *version, *OLDEST_NVCC))
     shared_inputs = hashlib.sha256(repr((run_nvcc(nvcc, ["--version"], sources), FLAGS)).encode())
     for header in sorted([*sources.rglob("*.cuh"), *sources.rglob("*.h")]):
         shared_inputs.update(header.read_bytes())
@@ -76,16 +98,26 @@ def compile_kernels(nvcc: str, sources: Path, output: Path, *, report: bool) -> 
             extra = ["--resource-usage"] if report else []
             # A relative source path keeps the checkout's location out of the cubin.
             arguments = [*FLAGS, *extra, target, str(source.relative_to(sources)), "-o", str(cubin)]
-            print(f"compiled {cubin.name}\n{run_nvcc(nvcc, arguments, sources)}", end="")
+            messages = run_nvcc(nvcc, arguments, sources)
+            if serialized := SERIALIZED_WGMMA.findall(messages):
+                cubin.unlink()
+                raise BuildError("\n".join([f"{cubin.name} would be slow:", *serialized]))
+            print(f"compiled {cubin.name}\n{messages}", end="")
             stamp.write_text(inputs)
         return cubin, stamp
 
-    jobs = [(s, a) for s in sorted(sources.glob("kernels/*.cu")) for a in architectures(s)]
+    needs = {source: oldest_nvcc(source) for source in sorted(sources.glob("kernels/*.cu"))}
+    left_out = {source.stem: oldest for source, oldest in needs.items() if oldest > version}
+    jobs = [(s, a) for s in needs if s.stem not in left_out for a in architectures(s)]
     # Blackwell came with CUDA 12.8. An older nvcc builds the rest, and those cards get the CPU.
     known = run_nvcc(nvcc, ["--list-gpu-code"], sources).split()
     jobs = [(s, a) for s, a in jobs if a in known or a not in OPTIONAL_ARCHITECTURES]
+    jobs = [(s, a) for s, a in jobs if only is None or a in only]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return {path for paths in pool.map(lambda job: compile_one(*job), jobs) for path in paths}
+        built = {path for paths in pool.map(lambda job: compile_one(*job), jobs) for path in paths}
+    # With this the library can say why a kernel is missing, or that the driver is too old.
+    (output / "build.json").write_text(json.dumps({"nvcc": version, "left_out": left_out}))
+    return built | {output / "build.json"}
 
 
 def main() -> int:
@@ -93,12 +125,14 @@ def main() -> int:
     parser.add_argument("output", type=Path, help="a folder that this script owns")
     parser.add_argument("--sources", type=Path, default=ROOT / "cuda")
     parser.add_argument("--report", action="store_true", help="print registers and spills")
+    parser.add_argument("--only", nargs="+", metavar="sm_XY", help="build these architectures")
     options = parser.parse_args()
     output: Path = options.output.resolve()
     output.mkdir(parents=True, exist_ok=True)
     try:
         if nvcc := find_nvcc():
-            wanted = compile_kernels(nvcc, options.sources.resolve(), output, report=options.report)
+            sources, only = options.sources.resolve(), options.only
+            wanted = compile_kernels(nvcc, sources, output, report=options.report, only=only)
         else:
             print("no nvcc: emitting the stub, so this build runs on the CPU only")
             wanted = {Path(shutil.copyfile(STUB, output / STUB.name))}
@@ -106,7 +140,7 @@ def main() -> int:
         print(f"error: {error}\nSet F2CORE_NVCC=none to build for the CPU only.", file=sys.stderr)
         return 1
     for leftover in set(output.iterdir()) - wanted:
-        if leftover.suffix in (".cubin", ".inputs", ".ptx"):
+        if leftover.suffix in (".cubin", ".inputs", ".json", ".ptx"):
             leftover.unlink()
     return 0
 

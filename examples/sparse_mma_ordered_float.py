@@ -4,6 +4,7 @@ It builds its kernels as any user of the header would. An argument names another
 """
 
 import ctypes
+import re
 import shutil
 import subprocess
 import sys
@@ -140,8 +141,9 @@ def main(include: str) -> int:
     if not gpus or float(gpus[0]["capability"]) < 8:
         print("skipping: sparse tensor cores need a GPU of compute capability 8.0 or later")
         return 0
-    if not (nvcc := find_nvcc()):
-        print("skipping: nvcc is not installed")
+    nvcc = find_nvcc()
+    if not nvcc or re.search(rb"release 12\.[0-4],", subprocess.check_output([nvcc, "--version"])):
+        print("skipping: the header needs nvcc 12.5 or later")
         return 0
     kernels, failures = Kernels(build(nvcc, gpus[0]["capability"], include)), 0
     for form in FORMS:

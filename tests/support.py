@@ -119,3 +119,11 @@ def corpus_folder():
     if not (folder := os.environ.get("F2CORE_CORPUS")):
         pytest.skip("F2CORE_CORPUS is not set")
     return Path(folder)
+
+
+def skip_if_left_out(kernel_file):
+    """An old nvcc builds only some of the kernels."""
+    from f2core.gpu import catalogue
+
+    if needed := catalogue.build().left_out.get(kernel_file):
+        pytest.skip("{} needs nvcc {}.{}".format(kernel_file, *needed))

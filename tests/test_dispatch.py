@@ -117,7 +117,7 @@ def test_without_a_gpu_cuda_raises_the_real_reason():
     """
     lines = run_python(program, F2CORE_BACKEND="cuda", CUDA_VISIBLE_DEVICES="").splitlines()
     assert len(lines) == 3
-    assert "driver" in lines[0] or "cuda-python" in lines[0]
+    assert "driver" in lines[0] or "cuda-bindings" in lines[0]
 
 
 def test_import_and_small_products_touch_no_cuda():

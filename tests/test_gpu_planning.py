@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from f2core import settings
+from f2core import BackendUnavailableError, settings
 from f2core.gpu import catalogue, planner, product_planner, strassen_planner, stream_planner
 from f2core.gpu.catalogue import Cubin, KernelRecord
 from f2core.gpu.facts import DeviceFacts
@@ -214,4 +214,30 @@ def test_every_card_has_every_kernel_within_its_shared_memory(capability):
 def test_a_stub_build_says_how_to_get_kernels(monkeypatch):
     monkeypatch.setattr(catalogue, "cubins", list)
     assert "cuda-toolkit[nvcc" in catalogue.why_unusable(H100)
+    assert "cuda-nvcc=12.4" in catalogue.why_unusable(H100._replace(driver=(12, 4)))
     assert catalogue.kernels_for((9, 0)) == {}
+
+
+@pytest.mark.parametrize("capability", [(8, 7), (10, 1), (11, 0)])
+def test_a_jetson_gets_no_kernel_and_the_reason(capability):
+    assert catalogue.kernels_for(capability) == {}
+    assert "Jetson" in catalogue.why_unusable(H100._replace(capability=capability))
+
+
+@built
+def test_a_driver_older_than_the_build_is_told_what_to_install(monkeypatch):
+    monkeypatch.setattr(catalogue, "build", lambda: catalogue.Build(nvcc=(13, 0)))
+    reason = catalogue.why_unusable(H100._replace(driver=(12, 2)))
+    assert ("cuda-nvcc=12.2" in reason, "\n" in reason) == (True, False)
+    assert "driver 525" in catalogue.why_unusable(H100._replace(driver=(11, 8)))
+    monkeypatch.setattr(catalogue, "build", lambda: catalogue.Build(nvcc=(12, 8)))
+    assert catalogue.why_unusable(H100._replace(driver=(12, 2))) is None
+
+
+def test_a_kernel_that_an_old_nvcc_left_out_says_so(monkeypatch):
+    old = catalogue.Build(nvcc=(12, 4), left_out={"sparse_mma": (12, 5)})
+    monkeypatch.setattr(catalogue, "build", lambda: old)
+    with pytest.raises(BackendUnavailableError, match=r"needs nvcc 12\.5 .* built with 12\.4"):
+        catalogue.Records()["sparse_mma_float16_by_rows"]
+    with pytest.raises(KeyError):
+        catalogue.Records()["misspelt"]

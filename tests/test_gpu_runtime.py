@@ -159,6 +159,18 @@ def test_exhausted_memory_leaves_the_library_usable(card, pooled):
     assert_holds(kept @ kept, product(kept.to_numpy(), kept.to_numpy()))
 
 
+def test_a_card_without_memory_pools_gets_plain_allocations(card, driver, monkeypatch):
+    monkeypatch.setattr(driver, "create_pool", pytest.fail)
+    virtual = type(card)(0, card.facts._replace(memory_pools=False))
+    monkeypatch.setitem(gpu._backends, 0, type(gpu.backend(0))(virtual))
+    a, b = bits(300, 1100), bits(1100, 700)
+    for device in ("cpu", "cuda"):
+        assert_holds(Matrix(a, device=device) @ Matrix(b, device=device), product(a, b))
+        assert f2core.rank(Matrix(a, device=device)) == 300
+    f2core.release_memory()
+    assert virtual.pool.used_bytes() == 0
+
+
 def test_pools_are_reused_and_released(card, driver, pooled):
     from f2core.gpu import pinning
 

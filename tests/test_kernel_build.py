@@ -1,5 +1,6 @@
 """The kernel build script: the stub only where nvcc is absent, and never to hide a failure."""
 
+import json
 import sys
 
 import pytest
@@ -16,7 +17,9 @@ def build(tmp_path, monkeypatch, capsys):
         (tmp_path / "kernels" / "tiny.cu").write_text(f"// Architectures: {targets}\n{body}\n")
         monkeypatch.setattr(sys, "argv", ["", str(tmp_path / "out"), "--sources", str(tmp_path)])
         status = build_kernels.main()
-        files = sorted(p.name for p in (tmp_path / "out").iterdir() if p.suffix != ".inputs")
+        files = sorted(
+            p.name for p in (tmp_path / "out").iterdir() if p.suffix in (".cubin", ".ptx")
+        )
         return status, files, "".join(capsys.readouterr())
 
     return build
@@ -54,3 +57,30 @@ def test_no_nvcc_anywhere_gives_the_stub(build, monkeypatch):
     monkeypatch.delenv("F2CORE_NVCC", raising=False)
     monkeypatch.setattr(build_kernels.os.path, "lexists", lambda path: False)
     assert build()[:2] == (0, ["stub.ptx"])
+
+
+@needs_nvcc
+def test_a_kernel_that_needs_a_newer_nvcc_is_left_out_and_noted(build, tmp_path):
+    assert build("// Needs: CUDA 99.1\nnot C++")[:2] == (0, [])
+    assert json.loads((tmp_path / "out/build.json").read_text())["left_out"] == {"tiny": [99, 1]}
+    assert build("// Needs: CUDA 12.0\n", "sm_80")[:2] == (0, ["tiny.sm_80.cubin"])
+
+
+@needs_nvcc
+def test_a_serialized_wgmma_fails_the_build(build):
+    reads_too_soon = f"""
+        #include "{build_kernels.ROOT}/cuda/ptx/wgmma.cuh"
+        using namespace f2core::ptx;
+        extern "C" __global__ void hasty(uint32_t* out, uint64_t a, uint64_t b) {{
+          uint32_t counts[64] = {{}};
+          wgmma_fence();
+          WgmmaBits<128>::issue(counts, a, b, true);
+          counts[0] += *out;
+          WgmmaBits<128>::issue(counts, b, a, true);
+          wgmma_commit();
+          wgmma_wait<0>();
+          for (int i = 0; i < 64; i++) out[64 * threadIdx.x + i] = counts[i];
+        }}"""
+    status, files, output = build(reads_too_soon, "sm_90a")
+    assert (status, files) == (1, [])
+    assert "serialized" in output

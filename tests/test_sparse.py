@@ -19,6 +19,7 @@ from f2core.floats import Sparse24, prune24
 from f2core.gpu import catalogue
 from f2core.gpu.float_planner import SparsePlan
 from sandbox import ROOT
+from support import skip_if_left_out
 
 DTYPES = [np.float16, bfloat16, np.float32]
 each_dtype = pytest.mark.parametrize("dtype", DTYPES)
@@ -69,6 +70,7 @@ def assert_multiplies(shape, dtype, layout, out_dtype=None):
 def kernel(request):
     if request.param == "wgmma" and f2core.info()["gpus"][0]["capability"] != "9.0":
         pytest.skip("this card has no wgmma")
+    skip_if_left_out(f"sparse_{request.param}")
     with settings.override(gpu_kernel=None if request.param == "numpy" else request.param):
         yield request.param
 
@@ -161,12 +163,26 @@ def test_each_hopper_kernel_with_several_tiles_a_block(monkeypatch, dtype, varia
 
 
 @pytest.mark.gpu
+def test_a_kernel_that_the_build_left_out_is_named(monkeypatch):
+    records = gpu.backend(0).card.records
+    monkeypatch.delitem(records, "sparse_mma_float32_by_cols", raising=False)
+    old = catalogue.Build(nvcc=(12, 4), left_out={"sparse_mma": (12, 5)})
+    monkeypatch.setattr(catalogue, "build", lambda: old)
+    with settings.override(gpu_kernel="mma"):
+        with pytest.raises(f2core.BackendUnavailableError, match=r"needs nvcc 12\.5"):
+            assert_multiplies((7, 14, 23), np.float32, "rows")
+        with f2core.config(backend="auto"), pytest.warns(RuntimeWarning, match=r"nvcc 12\.5"):
+            assert_multiplies((7, 14, 23), np.float32, "rows")
+
+
+@pytest.mark.gpu
 def test_the_smaller_tile_of_rtx_cards(monkeypatch, tmp_path):
     from f2core.gpu.card import Card
     from f2core.gpu.floats import FloatBackend
 
     if not (nvcc := find_nvcc()):
         pytest.skip("nvcc is not installed")
+    skip_if_left_out("sparse_mma")
     backend, path = gpu.backend(0), tmp_path / "rtx.cubin"
     cubin = catalogue.Cubin("sparse_mma", "sm_{}{}".format(*backend.card.facts.capability), path)
     flags = [*FLAGS, "-DF2CORE_AS_RTX_CARD", f"-arch={cubin.architecture}"]
@@ -186,6 +202,7 @@ def test_the_smaller_tile_of_rtx_cards(monkeypatch, tmp_path):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("family", [None, "mma"])
 def test_a_product_that_fills_the_card_many_times(family):
+    skip_if_left_out(f"sparse_{family}")
     with settings.override(gpu_kernel=family):
         assert_multiplies((4100, 2056, 6152), np.float16, "rows", np.float32)
 

@@ -7,11 +7,13 @@ import subprocess
 
 import pytest
 
-from ci.build_kernels import find_nvcc
+from ci.build_kernels import find_nvcc, nvcc_version
 from f2core import floats
 from sandbox import ROOT
 
-pytestmark = pytest.mark.skipif(not find_nvcc(), reason="nvcc is not installed")
+pytestmark = pytest.mark.skipif(
+    not find_nvcc() or nvcc_version(find_nvcc()) < (12, 5), reason="needs nvcc 12.5 or later"
+)
 
 # From the PTX ISA: K, the sum, the input, the registers of A and of B, and the selectors.
 FORMS = [

@@ -64,7 +64,7 @@ __device__ inline void pack(const BitView& target, const char* entries, int64_t 
                                     int64_t col_stride, Position* first_invalid) {           \
     pack<Entry>(target, entries, row_stride, col_stride, first_invalid);                     \
   }                                                                                          \
-  F2CORE_PUBLISH(kernel, {.threads = kThreads, .tile_rows = 1, .tile_cols = 64 * kLimbsPerWarp})
+  F2CORE_PUBLISH(kernel, {kThreads, 0, 1, 1, 64 * kLimbsPerWarp})
 
 F2CORE_PACK_KERNEL(pack_integer, uint8_t);
 F2CORE_PACK_KERNEL(pack_bool8, int8_t);

@@ -78,7 +78,8 @@ struct Product {
   // A tile's parities are written once the next tile is being counted.
   __device__ static void consume(Ring& ring, Schedule schedule, const Store& store, int steps,
                                  int consumer) {
-    uint32_t counts[Mma::kAccumulators];
+    // The zeros are never read, but without them ptxas 12.6 and 12.8 serialize the instructions.
+    uint32_t counts[Mma::kAccumulators] = {};
     typename Store::Words words{};
     Task task = kNoTask;
     while (!schedule.finished()) {

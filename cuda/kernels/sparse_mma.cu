@@ -1,5 +1,6 @@
 // C = A * B for a compressed 2:4 sparse A, with ordered mma.sp, on any card from Ampere on.
 // Architectures: sm_80 sm_86 sm_90 sm_100 sm_120
+// Needs: CUDA 12.5
 //
 // A block takes one tile. All threads copy units of A and tiles of B into a ring of stages, and
 // each warp multiplies one unit by 64 columns.

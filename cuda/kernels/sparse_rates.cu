@@ -1,5 +1,6 @@
 // What `f2core bench sparse` times to compare ordered mma.sp with the plain instruction.
 // Architectures: sm_80 sm_90 sm_100 sm_120
+// Needs: CUDA 12.5
 //
 // Operands and metadata come from memory, so that the compiler cannot see whether the metadata is
 // ordered. Each product adds to the last, so that none can be left out or reordered.

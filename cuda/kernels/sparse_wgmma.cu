@@ -1,5 +1,6 @@
 // C = A * B for a compressed 2:4 sparse A, on Hopper's sparse tensor cores.
 // Architectures: sm_90a
+// Needs: CUDA 12.2
 //
 // The grid is persistent. In each block one thread streams units of A and tiles of B into a ring of
 // stages, and each of two consumer warpgroups multiplies one unit by the tile.
@@ -137,7 +138,7 @@ struct SparseProduct {
 
   __device__ static void consume(Ring& ring, Schedule schedule, const SparseOutput& c, uint32_t box,
                                  int steps, int warp) {
-    Sums sums;
+    Sums sums = {};  // never read, but without them ptxas 12.6 and 12.8 serialize the instructions
     while (!schedule.finished()) {
       const Task task = schedule.take();
       multiply_tile(sums, ring, warp / kWarpgroupWarps, steps);

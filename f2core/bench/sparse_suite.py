@@ -28,7 +28,13 @@ def run(sizes: Sequence[int] | None) -> Iterator[Measurement]:
         a, b = float_operands.normal(size), float_operands.normal(size)
         for dtype in map(numpy_dtype, ERROR_BOUNDS):
             yield from _products(prune24(a.astype(dtype)), b.astype(dtype))
-    yield from _ordered_and_plain()
+    if _has_ordered_mma():
+        yield from _ordered_and_plain()
+
+
+def _has_ordered_mma() -> bool:
+    """An nvcc before 12.5 leaves those kernels out."""
+    return "sparse_chain_ordered" in gpu.backend(0).card.records
 
 
 def _products(a: NDArray[Any], b: NDArray[Any]) -> Iterator[Measurement]:
@@ -46,9 +52,10 @@ def _products(a: NDArray[Any], b: NDArray[Any]) -> Iterator[Measurement]:
         yield from (
             reference.judge(f"peer: {name}", timing, bound) for name, timing in timings.items()
         )
-        with settings.override(gpu_kernel="mma"):
-            timing = race({"mma": multiply})["mma"]
-        yield reference.judge(f"{case}, mma.sp", timing, bound)
+        if _has_ordered_mma():
+            with settings.override(gpu_kernel="mma"):
+                timing = race({"mma": multiply})["mma"]
+            yield reference.judge(f"{case}, mma.sp", timing, bound)
 
 
 def _peers(a: Any, b: Any) -> dict[str, Callable[[], Any]]:

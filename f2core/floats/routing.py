@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from f2core import dispatch, dlpack, gpu
 from f2core.dispatch import logger
+from f2core.errors import BackendUnavailableError
 from f2core.float_blocks import FloatBlock
 from f2core.floats import device_array
 from f2core.interop import tensors
@@ -68,7 +69,7 @@ def serve(device: str, on_gpu: "Callable[[FloatBackend], T]", on_host: Callable[
     if backend := dispatch.any_gpu():
         try:
             return on_gpu(backend.floats)
-        except dispatch.GPU_FAILURES as error:
+        except (*dispatch.GPU_FAILURES, BackendUnavailableError) as error:  # a kernel may be absent
             dispatch.fall_back(error)
     logger.debug("floating-point call on cpu: NumPy")
     with np.errstate(all="ignore"):  # a GPU does not warn of an overflow either

@@ -81,8 +81,8 @@ def _start(ordinal: int) -> "GpuBackend":
         reason = str(error)
         if isinstance(error, CudaError) and error.status in _OLD_DRIVER_STATUSES:
             reason += "; the driver may be older than the nvcc that built f2core"
-        if catalogue.is_stub() and reason != catalogue.STUB_REASON:
-            reason += f"; also, {catalogue.STUB_REASON}"
+        if catalogue.is_stub() and not _driver_loaded:
+            reason += f"; also, {catalogue.stub_reason()}"
         _refusals[ordinal] = reason
         raise BackendUnavailableError(reason) from error
     _refusals.pop(ordinal, None)
@@ -96,7 +96,7 @@ def _count_devices() -> int:
     try:
         from f2core.gpu import driver
     except ImportError as error:
-        raise BackendUnavailableError(f"cuda-python cannot be imported: {error}") from error
+        raise BackendUnavailableError(f"cuda-bindings cannot be imported: {error}") from error
     count = driver.initialize()
     _driver_loaded = True
     return count

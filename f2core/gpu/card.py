@@ -41,7 +41,7 @@ class Card:
         self._turns = itertools.count()
         self._launch_config = functools.lru_cache(1024)(self._make_launch_config)
         kernels = catalogue.kernels_for(facts.capability)
-        self.records = {name: record for name, (record, _) in kernels.items()}
+        self.records = catalogue.Records({name: record for name, (record, _) in kernels.items()})
         self._cubins = {name: path for name, (_, path) in kernels.items()}
         self._module = functools.cache(lambda path: driver.load_module(path.read_bytes()))
         self._function = functools.cache(self._load_function)
@@ -50,7 +50,7 @@ class Card:
         driver.push_context(self.context)
         try:
             self.lanes = [Lane() for _ in range(LANES)]
-            self.pool = DevicePool(ordinal, facts.memory, self.context)
+            self.pool = DevicePool(ordinal, facts, self.context)
             for name in self.records:
                 if not name.startswith(LOADED_ON_DEMAND):
                     self._function(name)
@@ -135,7 +135,7 @@ class Card:
             self.clusters_work = False
 
     def _load_function(self, kernel: str) -> tuple[driver.Handle, tuple[Any, ...]]:
-        module, record = self._module(self._cubins[kernel]), self.records[kernel]
+        record, module = self.records[kernel], self._module(self._cubins[kernel])
         return driver.load_function(module, kernel, record.shared_bytes), driver.parameter_types(
             record.signature
         )

@@ -1,18 +1,24 @@
 """The kernels that were built into this installation. Needs no GPU and no driver."""
 
 import functools
+import json
 import re
 import struct
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from f2core import gpu, settings
+from f2core.errors import BackendUnavailableError
 from f2core.gpu.facts import DeviceFacts
 
-STUB_REASON = (
-    "this build of f2core has no GPU kernels, because it was made without nvcc: install the CUDA "
-    "toolkit, or run `pip install 'cuda-toolkit[nvcc,cccl]==13.0.*'`, then reinstall f2core with "
-    "`pip install --force-reinstall --no-deps --no-cache-dir` and F2CORE_NVCC unset"
+# Jetson boards and their kin run only code that was compiled for that very chip.
+TEGRA_CAPABILITIES = {(8, 7), (8, 8), (10, 1), (11, 0)}
+OLDEST_DRIVER = 12, 0
+
+_REINSTALL = (
+    "then reinstall f2core with `pip install --force-reinstall --no-deps --no-cache-dir` and "
+    "F2CORE_NVCC unset"
 )
 
 # KernelRecord in cuda/common/kernel_record.cuh.
@@ -35,6 +41,26 @@ class KernelRecord(NamedTuple):
     most_resident: int
 
 
+class Records(dict[str, KernelRecord]):
+    """A card's kernels by name. Asking for one that the build left out raises the reason."""
+
+    def __missing__(self, kernel: str) -> KernelRecord:
+        for source, needed in build().left_out.items():
+            if kernel.startswith(source):
+                raise BackendUnavailableError(
+                    f"the kernel {kernel} needs nvcc {_dotted(needed)} or later, and f2core was "
+                    f"built with {_dotted(build().nvcc)}: install a newer one, {_REINSTALL}"
+                )
+        raise KeyError(kernel)
+
+
+class Build(NamedTuple):
+    """What ci/build_kernels.py noted."""
+
+    nvcc: Sequence[int] = (0, 0)
+    left_out: Mapping[str, Sequence[int]] = {}  # kernel files, and the nvcc that each needs
+
+
 class Cubin(NamedTuple):
     source: str
     architecture: str
@@ -47,7 +73,7 @@ class Cubin(NamedTuple):
     def runs_on(self, capability: tuple[int, int]) -> bool:
         """Code for sm_XY runs on X.Y and later minor versions; code for sm_XYa on X.Y alone."""
         major, minor = self.capability
-        if self.architecture.endswith("a"):
+        if self.architecture.endswith("a") or capability in TEGRA_CAPABILITIES:
             return capability == (major, minor)
         return capability[0] == major and capability[1] >= minor
 
@@ -60,10 +86,19 @@ class Cubin(NamedTuple):
         return records
 
 
+def _built_files(pattern: str) -> list[Path]:
+    # An editable install keeps built files in a second folder of the package.
+    return [path for folder in gpu.__path__ for path in Path(folder, "kernels").glob(pattern)]
+
+
+@functools.cache
+def build() -> Build:
+    return next((Build(**json.loads(p.read_text())) for p in _built_files("build.json")), Build())
+
+
 @functools.cache
 def cubins() -> list[Cubin]:
-    # An editable install keeps built files in a second folder of the package.
-    paths = [path for folder in gpu.__path__ for path in Path(folder).glob("kernels/*.cubin")]
+    paths = _built_files("*.cubin")
     found = [Cubin(Path(path.stem).stem, Path(path.stem).suffix[1:], path) for path in paths]
     return sorted(found, key=lambda cubin: (cubin.source, cubin.capability))
 
@@ -86,9 +121,29 @@ def kernels_for(capability: tuple[int, int]) -> dict[str, tuple[KernelRecord, Pa
     return {record.name: (record, cubin.path) for cubin in newest for record in cubin.records()}
 
 
+def stub_reason(driver: tuple[int, int] | None = None) -> str:
+    return (
+        "this build of f2core has no GPU kernels, because it was made without nvcc: "
+        f"run `{_installing_nvcc(driver)}`, {_REINSTALL}"
+    )
+
+
 def why_unusable(facts: DeviceFacts) -> str | None:
+    if facts.capability in TEGRA_CAPABILITIES:
+        return (
+            f"{facts.name} is a Jetson-class GPU, which runs only code compiled for its own chip "
+            "(sm_{}{}), and f2core has no such kernels".format(*facts.capability)
+        )
+    runs = f"the NVIDIA driver runs CUDA {_dotted(facts.driver)} at most"
+    if facts.driver < OLDEST_DRIVER:
+        return f"{runs}, and f2core needs {_dotted(OLDEST_DRIVER)}: install driver 525 or later"
     if is_stub():
-        return STUB_REASON
+        return stub_reason(facts.driver)
+    if facts.driver[0] < build().nvcc[0]:
+        return (
+            f"{runs}, and f2core was built with nvcc {_dotted(build().nvcc)}: "
+            f"run `{_installing_nvcc(facts.driver)}`, {_REINSTALL}"
+        )
     demanded = settings.current().gpu_kernel
     source = f"product_{demanded or 'mma'}"  # every card that runs wgmma runs mma too
     if not any(cubin.source == source and cubin.runs_on(facts.capability) for cubin in cubins()):
@@ -98,3 +153,14 @@ def why_unusable(facts: DeviceFacts) -> str | None:
             + f"and {kernel} is built for {', '.join(built_architectures()[source])}"
         )
     return None
+
+
+def _installing_nvcc(driver: tuple[int, int] | None) -> str:
+    """NVIDIA publishes nvcc as a wheel from CUDA 13 on."""
+    if driver is None or driver >= (13, 0):
+        return "pip install 'cuda-toolkit[nvcc,cccl]==13.0.*'"
+    return f"conda install -c conda-forge cuda-nvcc={_dotted(driver)}"
+
+
+def _dotted(version: Sequence[int]) -> str:
+    return ".".join(map(str, version))

@@ -1,6 +1,7 @@
 """The only module that imports cuda.*: typed calls that raise when the driver reports an error.
 
-Handles are opaque. Calls that need a context expect one to be current.
+Handles are opaque. Calls that need a context expect one to be current. Every call is
+one that the driver of CUDA 12.0 has, unless the driver's version is checked first.
 """
 
 import ctypes
@@ -17,6 +18,7 @@ from f2core.gpu.facts import DeviceFacts
 Handle = Any
 
 OUT_OF_MEMORY = "CUDA_ERROR_OUT_OF_MEMORY"
+OLDEST_VERSION = 12000  # CUDA 12.0, as the driver counts
 
 
 def _call(function: Any, *arguments: Any) -> Any:
@@ -29,6 +31,25 @@ def _call(function: Any, *arguments: Any) -> Any:
 def _error(function: Any, status: Any) -> CudaError:
     text = cu.cuGetErrorString(status)[1] or b"unknown error"
     return CudaError(f"{function.__name__} failed: {text.decode()} ({status.name})", status.name)
+
+
+@functools.cache
+def _entry_point(name: str, *parameters: Any) -> Any:
+    """A driver function as CUDA 12.0 had it, for `_call`, where the bindings' own will not do."""
+    address = _call(cu.cuGetProcAddress, name.encode(), OLDEST_VERSION, 0)
+    function = ctypes.CFUNCTYPE(ctypes.c_int, *parameters)(int(address))
+
+    def call(*arguments: Any) -> tuple[Any]:
+        return (cu.CUresult(function(*arguments)),)
+
+    call.__name__ = name
+    return call
+
+
+@functools.cache
+def version() -> tuple[int, int]:
+    """The newest CUDA that the driver runs."""
+    return divmod(int(_call(cu.cuDriverGetVersion)) // 10, 100)
 
 
 def initialize() -> int:
@@ -60,6 +81,8 @@ def device_facts(ordinal: int) -> DeviceFacts:
         threads=attribute("MAX_THREADS_PER_MULTIPROCESSOR"),
         clock_khz=attribute("CLOCK_RATE"),
         shared_bytes=attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
+        memory_pools=bool(attribute("MEMORY_POOLS_SUPPORTED")),
+        driver=version(),
     )
 
 
@@ -108,7 +131,11 @@ def wait_for_event(event: Handle) -> None:
 
 
 def seconds_between(start: Handle, stop: Handle) -> float:
-    return float(_call(cu.cuEventElapsedTime, start, stop)) / 1000
+    """The bindings ask for a form of this call that came with CUDA 12.8."""
+    milliseconds = ctypes.c_float()
+    elapsed = _entry_point("cuEventElapsedTime", *[ctypes.c_void_p] * 3)
+    _call(elapsed, ctypes.addressof(milliseconds), int(start), int(stop))
+    return milliseconds.value / 1000
 
 
 def stream_wait(stream: Handle, event: Handle) -> None:
@@ -121,12 +148,13 @@ def is_capturing(stream: Handle) -> bool:
 
 def follow_context(stream: Handle, context: Handle) -> None:
     """Make later work on `stream` wait for all that any stream of the context has queued."""
+    if version() < (12, 5):
+        _call(cu.cuCtxSynchronize)
+        return
     event = _call(cu.cuEventCreate, cu.CUevent_flags.CU_EVENT_DISABLE_TIMING)
     try:
         _call(cu.cuCtxRecordEvent, context, event)
         stream_wait(stream, event)
-    except RuntimeError:  # drivers before CUDA 12.5 lack the call
-        _call(cu.cuCtxSynchronize)
     finally:
         destroy_event(event)
 
@@ -265,6 +293,18 @@ class FloatView(ctypes.Structure):
     ]
 
 
+class TensorMap(ctypes.Structure):
+    """CUtensorMap, which the driver wants on 64 bytes. The bindings' own objects lie anywhere."""
+
+    _fields_ = [("opaque", ctypes.c_uint64 * 16)]
+    ALIGNMENT = 64
+
+    @classmethod
+    def aligned(cls) -> "TensorMap":
+        room = ctypes.create_string_buffer(ctypes.sizeof(cls) + cls.ALIGNMENT)
+        return cls.from_buffer(room, -ctypes.addressof(room) % cls.ALIGNMENT)
+
+
 # TypeCode in cuda/common/kernel_record.cuh. None passes a structure as it lies in memory.
 _PARAMETER_TYPES = {
     "P": ctypes.c_void_p,
@@ -289,19 +329,24 @@ def launch(config: Handle, function: Handle, values: Sequence[Any], types: tuple
 @functools.lru_cache(1024)  # pools hand out the same addresses again and again
 def swizzled_byte_map(
     address: int, row_bytes: int, rows: int, pitch_bytes: int, box_bytes: int, box_rows: int
-) -> Handle:
+) -> TensorMap:
     """A tensor map for boxes of bytes with 128-byte swizzle, which read zeros past the edges."""
-    return _call(
-        cu.cuTensorMapEncodeTiled,
-        cu.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_UINT8,
+    pointer, number = ctypes.c_void_p, ctypes.c_uint32
+    parameters = pointer, number, number, *[pointer] * 5, *[number] * 4
+    result = TensorMap.aligned()
+    _call(
+        _entry_point("cuTensorMapEncodeTiled", *parameters),
+        ctypes.addressof(result),
+        int(cu.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_UINT8),
         2,
         address,
-        [cu.cuuint64_t(row_bytes), cu.cuuint64_t(rows)],
-        [cu.cuuint64_t(pitch_bytes)],
-        [cu.cuuint32_t(box_bytes), cu.cuuint32_t(box_rows)],
-        [cu.cuuint32_t(1), cu.cuuint32_t(1)],
-        cu.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        cu.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
-        cu.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
-        cu.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+        (ctypes.c_uint64 * 2)(row_bytes, rows),
+        (ctypes.c_uint64 * 1)(pitch_bytes),
+        (number * 2)(box_bytes, box_rows),
+        (number * 2)(1, 1),
+        int(cu.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE),
+        int(cu.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B),
+        int(cu.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_256B),
+        int(cu.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
     )
+    return result

@@ -11,6 +11,7 @@ from f2core.dlpack import LEGACY_STREAM, UNKNOWN_STREAM
 from f2core.errors import CudaError
 from f2core.finalizing import InterruptAgain
 from f2core.gpu import driver
+from f2core.gpu.facts import DeviceFacts
 from f2core.gpu.streams import Event, Stream
 
 # The share of a card's memory above which its pool gives idle memory back.
@@ -19,12 +20,12 @@ DEPENDABLE_SHARE = 0.97
 
 
 class DevicePool:
-    """The driver's stream-ordered pool, with a count of the bytes in use."""
+    """The driver's stream-ordered pool, or else plain allocations, and a count of bytes in use."""
 
-    def __init__(self, ordinal: int, capacity: int, context: driver.Handle) -> None:
-        self.name, self.capacity, self.context = f"cuda:{ordinal}", capacity, context
-        kept = int(capacity * KEPT_SHARE)
-        self.handle = driver.create_pool(ordinal, kept) if pooling.ENABLED else None
+    def __init__(self, ordinal: int, facts: DeviceFacts, context: driver.Handle) -> None:
+        self.name, self.capacity, self.context = f"cuda:{ordinal}", facts.memory, context
+        kept, pooled = int(facts.memory * KEPT_SHARE), pooling.ENABLED and facts.memory_pools
+        self.handle = driver.create_pool(ordinal, kept) if pooled else None
         self.live: dict[int, int] = {}  # a dict needs no lock, which finalizers could not take
         self._returned: list[tuple[int, int, Stream]] = []
 

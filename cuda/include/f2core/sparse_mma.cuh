@@ -50,6 +50,17 @@ struct Accumulator<F32> {
 template <int kValue>
 struct Selector {};
 
+namespace detail {
+// A template, so that an older nvcc refuses a call and not the whole header.
+#if defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ < 1205
+template <int>
+constexpr bool kIsAvailable = false;
+#else
+template <int>
+constexpr bool kIsAvailable = true;
+#endif
+}  // namespace detail
+
 // The assembler takes operands by position, so each size of fragment and of sum has its own text.
 #define F2CORE_SPARSE_TEXT_2_F16 " {%0, %1}, {%2, %3}, {%4, %5}, {%6, %7}, %8, %9;"
 #define F2CORE_SPARSE_TEXT_4_F16 \
@@ -70,6 +81,8 @@ struct Selector {};
   __device__ __forceinline__ void mma(Accumulator<Sum>& d, const FragmentA<Input, depth>& a,       \
                                       const FragmentB<Input, depth>& b, const Accumulator<Sum>& c, \
                                       uint32_t metadata, Selector<kSelector>) {                    \
+    static_assert(detail::kIsAvailable<kSelector>,                                                 \
+                  "mma.sp::ordered_metadata needs CUDA 12.5 or later");                            \
     static_assert(0 <= kSelector && kSelector < selectors,                                         \
                   "m16n8k" #depth "." types " takes a selector from 0 to below " #selectors);      \
     asm volatile("mma.sp::ordered_metadata.sync.aligned.m16n8k" #depth                             \
