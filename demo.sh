@@ -1,3 +1,3 @@
 #!/usr/bin/env bash
-# Installs f2core into .venv, and runs `f2core demo`. See --help.
+# Sets up, builds, and runs `f2core demo`. See --help.
 exec "${PYTHON:-python3}" "$(dirname "$(readlink -f "$0")")/ci/bootstrap.py" run -m f2core demo "$@"

@@ -1,6 +1,7 @@
 """The smoke-test harness: its verdicts, its flags, and Bazel's contract."""
 
 import os
+import re
 import time
 from xml.etree import ElementTree
 
@@ -55,6 +56,8 @@ def test_every_way_to_end(sandbox):
         "test_empty": ("", "FAIL"),
         "test_quits": ("import os\ndef test_a(): os._exit(0)", "FAIL"),
         "test_skips": ("import pytest\ndef test_a(): pytest.skip('no corpus')", "SKIP"),
+        "test_lacks": ("import pytest\npytest.importorskip('absent')\ndef test_a(): 1", "SKIP"),
+        "test_typo": ("import absent\ndef test_a(): assert 1", "FAIL"),
     }
     for name, (program, _) in endings.items():
         sandbox.add(name, program)
@@ -67,9 +70,36 @@ def test_every_way_to_end(sandbox):
     assert statuses == {"on_gpu": "SKIP"} | {name: end for name, (_, end) in endings.items()}
     for text in ("no data", "no corpus", "there is no GPU", "signal 6", "product (sm_90a)"):
         assert text in output
-    assert "2 passed, 9 failed, 3 skipped" in output.splitlines()
-    suite = ElementTree.parse(junit).find("testsuite")
-    assert [suite.get(count) for count in ("tests", "failures", "skipped")] == ["14", "9", "3"]
+    assert re.search(r"SKIP +tests/test_lacks .* s  could not import 'absent'", output)
+    assert "2 passed, 10 failed, 4 skipped" in output.splitlines()
+    counts = ("tests", "failures", "errors", "skipped")
+    assert list(map(ElementTree.parse(junit).getroot().get, counts)) == ["16", "9", "1", "4"]
+
+
+def test_junit_has_a_case_for_each_test_with_its_output(sandbox):
+    sandbox.add("talker", r"print('a bell \a and <more>'); print('talker: done')")
+    sandbox.add("test_two", "def test_a(): print('from a')\ndef test_b(): print('from b'); 1 / 0")
+    junit = sandbox.root / "out.xml"
+    sandbox.run(machine=NO_GPU, XML_OUTPUT_FILE=str(junit))
+    cases = {case.get("name"): case for case in ElementTree.parse(junit).iter("testcase")}
+    said = {"test_a": "from a", "test_b": "from b", "talker": "a bell ? and <more>"}
+    assert list(cases) == list(said)
+    assert all(said[name] in case.find("system-out").text for name, case in cases.items())
+    assert [name for name, case in cases.items() if case.find("failure") is not None] == ["test_b"]
+
+
+def test_bazels_time_limit_ends_the_run_in_time_and_with_a_report(sandbox):
+    sandbox.add("a_fine")
+    sandbox.add("b_hangs", "import time; print('so far', flush=True); time.sleep(60)")
+    sandbox.add("c_too_late")
+    junit = sandbox.root / "out.xml"
+    status, statuses, output = sandbox.run(
+        machine=NO_GPU, TEST_TIMEOUT="6", XML_OUTPUT_FILE=str(junit)
+    )
+    assert (status, list(statuses.values())) == (1, ["PASS", "TIMEOUT", "TIMEOUT"])
+    assert "TEST_TIMEOUT was about to pass" in output
+    assert "so far" in junit.read_text()
+    assert sandbox.run(TEST_TIMEOUT="soon")[0] == 2
 
 
 def test_a_hang_times_out_and_its_children_die(sandbox):
@@ -105,6 +135,56 @@ def test_filters_fail_fast_and_listing(sandbox):
         assert (status, len(output.splitlines())) == (2, 1)
 
 
+def test_patterns_and_all_the_filters_apply_together(sandbox):
+    for name in ("ab", "ac", "bc", "d"):
+        sandbox.add(name)
+
+    def listed(*arguments, **environment):
+        output = sandbox.run("--list", *arguments, **environment)[2]
+        return [line.split()[0].removeprefix("examples/") for line in output.splitlines()]
+
+    assert listed("^a", "-s", "ab", "^d") == ["ac", "d"]
+    assert listed("-o", "^a", TESTBRIDGE_TEST_ONLY="c$") == ["ac"]
+    assert listed("b", "-o", "c$") == ["bc"]
+    assert listed("^a", "absent") == listed("^a", "-o", "^d") == ["smoketest:"]
+
+
+def test_one_test_can_be_chosen(sandbox):
+    sandbox.add("test_two", "def test_right(): assert 1\ndef test_wrong(): assert 0")
+    sandbox.add("test_two_more", "import pytest; pytest.importorskip('absent')")
+
+    def ending(*arguments, **environment):
+        return sandbox.run(*arguments, machine=NO_GPU, **environment)[:2]
+
+    assert ending("test_two::test_right") == (0, {"test_two": "PASS"})
+    assert ending(TESTBRIDGE_TEST_ONLY="tests/test_two.py::test_wrong") == (1, {"test_two": "FAIL"})
+    assert ending("test_two_more::test_any") == (0, {"test_two_more": "SKIP"})
+    status, _, output = sandbox.run("test_two::test_absent", machine=NO_GPU)
+    assert (status, "it has no test test_absent" in output) == (1, True)
+
+
+@pytest.mark.parametrize("variable", [None, "F2CORE_BUILD_DIR", "TEST_UNDECLARED_OUTPUTS_DIR"])
+def test_a_failed_targets_whole_log_is_kept(sandbox, variable):
+    sandbox.add("fine")
+    sandbox.add("long", "print(*range(500), sep='\\n')")
+    folder = sandbox.root / ("elsewhere" if variable else "build")
+    environment = {variable: str(folder)} if variable else {}
+    output = sandbox.run(machine=NO_GPU, **environment)[2]
+    (log,) = (folder / "smoketest-logs").iterdir()
+    assert f"The whole log is in {log}" in output
+    assert log.read_text().split() == list(map(str, range(500)))
+    (sandbox.root / "examples" / "long.py").write_text("print('long: done')")
+    assert sandbox.run("long", machine=NO_GPU, **environment)[0] == 0
+    assert not log.exists()
+
+
+def test_require_kernels_needs_no_card(sandbox):
+    sandbox.add("fine")
+    assert sandbox.run("--require-kernels", machine=NO_GPU)[0] == 0
+    status, _, output = sandbox.run("--require-kernels", machine=Machine(None, None, {}, "stub"))
+    assert (status, "stub build" in output) == (2, True)
+
+
 def test_compile_only_runs_nothing(sandbox):
     sandbox.add("would_fail", "raise SystemExit(1)")
     assert sandbox.run("-c", machine=NO_GPU)[:2] == (0, {"would_fail": "BUILT"})
@@ -125,10 +205,13 @@ def test_logs_and_temporary_files(sandbox):
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 7, 50])
-def test_the_real_shards_are_disjoint_and_complete(count):
+def test_the_real_shards_are_disjoint_complete_and_balanced(count):
     targets = manifest.load(ROOT)
-    shards = [[t.name for t in targets if t.shard(count) == index] for index in range(count)]
-    assert sorted(name for shard in shards for name in shard) == sorted(t.name for t in targets)
+    shards = [manifest.shard(targets, index, count) for index in range(count)]
+    assert sorted(t.name for shard in shards for t in shard) == sorted(t.name for t in targets)
+    sizes = [[manifest.TIME_LIMITS[t.size] for t in shard] for shard in shards]
+    heaviest = max(sizes, key=sum)
+    assert sum(heaviest) - min(heaviest) <= min(map(sum, sizes))
 
 
 def test_shards_under_bazel(sandbox):

@@ -1,8 +1,8 @@
 """The targets, as ci/targets.toml describes them, and the choice among them."""
 
 import re
-import zlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ class Target:
     size: str
     tags: tuple[str, ...]
     needs: str  # "none", ">=X.Y" or "==X.Y"
+    tests: tuple[str, ...] = ()  # the only ones to run, if a filter has named some
 
     @property
     def is_example(self) -> bool:
@@ -36,13 +37,15 @@ class Target:
         """The tag marks test modules that need no GPU but have cases for one."""
         return self.needs != "none" or "gpu" in self.tags
 
-    def matches(self, pattern: re.Pattern[str]) -> bool:
-        words = self.name, Path(self.name).name, *self.tags
-        return any(map(pattern.search, words))
+    def matches(self, pattern: str) -> bool:
+        try:
+            compiled = re.compile(pattern)
+        except re.error as error:
+            raise UsageError(f"{pattern!r} is not a regular expression: {error}") from None
+        return any(map(compiled.search, (self.name, Path(self.name).name, *self.tags)))
 
-    def shard(self, count: int) -> int:
-        """From the name alone, so that filters and new targets move no target to another shard."""
-        return zlib.crc32(self.name.encode()) % count
+    def is_module(self, name: str) -> bool:
+        return not self.is_example and f"/{self.name}".endswith(f"/{name.removesuffix('.py')}")
 
 
 def load(root: Path) -> list[Target]:
@@ -79,16 +82,40 @@ def _parse(name: str, entry: Any) -> Target:
     return Target(name, size, tuple(tags), needs)
 
 
-def select(targets: list[Target], only: str | None, skip: str | None) -> list[Target]:
-    """Raises if a filter leaves nothing, or `only` matches nothing."""
-    for pattern, keep in ((only, True), (skip, False)):
-        if pattern is None:
-            continue
-        try:
-            compiled = re.compile(pattern)
-        except re.error as error:
-            raise UsageError(f"{pattern!r} is not a regular expression: {error}") from None
-        targets = [target for target in targets if target.matches(compiled) == keep]
-        if not targets:
-            raise UsageError(f"the filter {pattern!r} leaves no target: see --list")
-    return targets
+def select(
+    targets: list[Target], filters: Sequence[Sequence[str]], skip: str | None
+) -> list[Target]:
+    """The targets that some pattern of every filter matches, and that `skip` does not.
+
+    A pattern that matches nothing is an error, since it is probably misspelt.
+    """
+    chosen = targets
+    for patterns in filters:
+        for pattern in patterns:
+            if not any(_narrow(target, [pattern]) for target in targets):
+                raise UsageError(f"{pattern!r} matches no target: see --list")
+        chosen = [kept for target in chosen if (kept := _narrow(target, patterns))]
+    chosen = [target for target in chosen if skip is None or not target.matches(skip)]
+    if targets and not chosen:
+        raise UsageError("the filters together leave no target: see --list")
+    return chosen
+
+
+def _narrow(target: Target, patterns: Sequence[str]) -> Target | None:
+    """What one filter leaves of a target. A pattern is a regular expression, or MODULE::TEST."""
+    if any(target.matches(pattern) for pattern in patterns if "::" not in pattern):
+        return target
+    named = [pattern.split("::", 1) for pattern in patterns if "::" in pattern]
+    tests = [test for module, test in named if target.is_module(module)]
+    if target.tests:
+        tests = [test for test in tests if test in target.tests]
+    return replace(target, tests=tuple(tests)) if tests else None
+
+
+def shard(targets: list[Target], index: int, count: int) -> list[Target]:
+    """One of `count` shards of about equal size: largest first, each target joins the lightest."""
+    loads, places = [0.0] * min(count, len(targets)), {}
+    for target in sorted(targets, key=lambda target: -TIME_LIMITS[target.size]):
+        places[target] = lightest = loads.index(min(loads))
+        loads[lightest] += TIME_LIMITS[target.size]
+    return [target for target in targets if places[target] == index]

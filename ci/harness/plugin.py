@@ -41,8 +41,7 @@ class TargetItem(pytest.Item):
         if verdict.status in ("SKIP", "BUILT"):
             pytest.skip(verdict.detail or "compiled, and not run")
         if verdict.status != "PASS":
-            log = self.plan.log_of(self.target)
-            lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+            lines = self.plan.output_of(self.target).splitlines()
             heading = f"{verdict.status}: {verdict.detail}"
             pytest.fail("\n".join([heading, *lines[-LOG_LINES_SHOWN:]]), pytrace=False)
 

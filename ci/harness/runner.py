@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from ci.harness.manifest import Target
 from ci.harness.sanitizer import Sanitizer
 from ci.harness.verdicts import Machine, Verdict
 
-# A target that saw these might shard or report a second time, or drop its assertions.
-_NOT_INHERITED = ("TEST_", "TESTBRIDGE_", "XML_OUTPUT_FILE", "PYTEST_", "PYTHONOPTIMIZE")
+# A target that saw these might shard, build or report a second time, or drop its assertions.
+_NOT_INHERITED: tuple[str, ...] = ("TEST_", "TESTBRIDGE_", "XML_OUTPUT_FILE", "F2CORE_BUILD_DIR")
+_NOT_INHERITED += ("PYTEST_", "PYTHONOPTIMIZE")
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,10 @@ class Plan:
 
     root: Path
     scratch: Path
-    logs: Path
     targets: list[Target]
     machine: Machine
     time_limits: dict[str, float]
+    deadline: float  # for the whole run, as time.time() counts
     compile_only: bool
     coverage_file: Path | None
     sanitizer: Sanitizer | None
@@ -35,7 +37,15 @@ class Plan:
     color: bool
 
     def log_of(self, target: Target) -> Path:
-        return self.logs / f"{target.name.replace('/', '.')}.log"
+        return self.scratch / f"{target.name.replace('/', '.')}.log"
+
+    def output_of(self, target: Target) -> str:
+        log = self.log_of(target)
+        return log.read_text(errors="replace") if log.exists() else ""
+
+    def report_of(self, target: Target) -> Path:
+        """A test module's own JUnit report."""
+        return self.log_of(target).with_suffix(".xml")
 
 
 def run(target: Target, plan: Plan) -> Verdict:
@@ -49,10 +59,13 @@ def run(target: Target, plan: Plan) -> Verdict:
     if reason := verdicts.unmet_need(target, plan.machine):
         return Verdict("SKIP", reason)
 
+    time_left = plan.deadline - time.time()
+    if time_left <= 0:
+        return Verdict("TIMEOUT", "TEST_TIMEOUT was used up before it could start")
+
     folder = plan.scratch / target.name
     folder.mkdir(parents=True)
-    report = folder / "report.xml"
-    command, environment = _command(target, plan, source, report), _environment(plan, folder)
+    command, environment = _command(target, plan, source), _environment(plan, folder)
     reaches_gpu = target.needs != "none" or (target.uses_gpu and not plan.machine.unusable)
     sanitizer = plan.sanitizer if reaches_gpu and "starts-sanitizer" not in target.tags else None
     if sanitizer:
@@ -60,32 +73,34 @@ def run(target: Target, plan: Plan) -> Verdict:
         environment |= {"F2CORE_POOL": "off", "F2CORE_SANITIZER": sanitizer.tool}
 
     limit = plan.time_limits[target.size]
-    status = _execute(command, environment, plan.root, plan.log_of(target), limit)
+    status = _execute(command, environment, plan.root, plan.log_of(target), min(limit, time_left))
+    if status is None and time_left < limit:
+        return Verdict("TIMEOUT", "stopped, since TEST_TIMEOUT was about to pass")
     if status is None:
         return Verdict("TIMEOUT", f"over {limit:g} s, the limit for a {target.size} target")
-    output = plan.log_of(target).read_text(errors="replace")
+    output = plan.output_of(target)
     if target.is_example:
         verdict = verdicts.judge_example(target, status, output)
     else:
-        verdict = verdicts.judge_test_module(
-            status, report.read_text() if report.exists() else None
-        )
+        cases = verdicts.read_cases(plan.report_of(target))
+        verdict = verdicts.judge_test_module(target, status, cases)
     return verdicts.judge_sanitizer(verdict, sanitizer.tool, output) if sanitizer else verdict
 
 
-def _command(target: Target, plan: Plan, source: Path, report: Path) -> list[str]:
+def _command(target: Target, plan: Plan, source: Path) -> list[str]:
     python = [sys.executable, *(["-m", "coverage", "run"] if plan.coverage_file else [])]
     if target.is_example:
         return [*python, str(source)]
-    options = ["-q", "-rfEs", "-p", "no:cacheprovider", f"--junitxml={report}"]
-    return [*python, "-m", "pytest", *options, str(source)]
+    options = ["-q", "-rfEs", "-p", "no:cacheprovider", f"--junitxml={plan.report_of(target)}"]
+    tests = [f"{source}::{test}" for test in target.tests] or [str(source)]
+    return [*python, "-m", "pytest", *options, "-o", "junit_logging=all", *tests]
 
 
 def _environment(plan: Plan, folder: Path) -> dict[str, str]:
     environment = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
     # Whatever other pytest plugins a shared Python has must not change a verdict.
     environment |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONUNBUFFERED": "1"}
-    environment["TMPDIR"] = str(folder)
+    environment |= {"TMPDIR": str(folder), "HYPOTHESIS_STORAGE_DIRECTORY": str(folder)}
     if plan.coverage_file:
         environment["COVERAGE_FILE"] = str(plan.coverage_file)
     return environment

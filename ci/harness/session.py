@@ -1,24 +1,14 @@
 """One run of the harness, from the flags to the exit status."""
 
-import argparse
-import json
 import os
-import pickle
-import shutil
-import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import pytest
-
-from ci.harness import manifest, options, report, sanitizer
-from ci.harness.manifest import Target, UsageError
-from ci.harness.runner import Plan
+from ci.folders import ROOT
+from ci.harness import manifest, options
+from ci.harness.manifest import UsageError
 from ci.harness.verdicts import Machine
-
-ROOT = Path(__file__).resolve().parents[2]
 
 
 def main(
@@ -28,119 +18,15 @@ def main(
         flags = options.parse(arguments)
         if status_file := os.environ.get("TEST_SHARD_STATUS_FILE"):
             Path(status_file).touch()  # tells Bazel that sharding is supported
-        index, count = flags.shard
-        chosen = manifest.select(manifest.load(root), flags.only, flags.skip)
-        targets = [target for target in chosen if target.shard(count) == index]
+        chosen = manifest.select(manifest.load(root), flags.filters, flags.skip)
+        targets = manifest.shard(chosen, *flags.shard)
         if flags.list:
             for target in targets:
                 print(f"{target.name:32} {target.size:8} {target.needs:6} {' '.join(target.tags)}")
             return 0
-        parent = os.environ.get("TEST_TMPDIR") or None
-        with tempfile.TemporaryDirectory(prefix="smoketest-", dir=parent) as scratch:
-            plan = _make_plan(flags, root, Path(scratch).resolve(), targets, machine or _probe())
-            return _run(flags, plan)
+        from ci.harness import execution  # needs pytest, which --list and --help do without
+
+        return execution.run(flags, root, targets, machine)
     except (UsageError, OSError) as error:
         print(f"smoketest: {error}", file=sys.stderr)
         return 2
-
-
-def _probe() -> Machine:
-    """In another process, so that this one holds no GPU."""
-    command = [sys.executable, "-m", "f2core", "info", "--json"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        raise UsageError(f"f2core does not start: {done.stderr.strip()}")
-    info = json.loads(done.stdout)
-    if not info["gpus"]:
-        return Machine(None, None, info["kernels"], info["cuda_unavailable"])
-    major, minor = map(int, info["gpus"][0]["capability"].split("."))
-    return Machine(
-        info["gpus"][0]["name"], (major, minor), info["kernels"], info["cuda_unavailable"]
-    )
-
-
-def _make_plan(
-    flags: argparse.Namespace, root: Path, scratch: Path, targets: list[Target], machine: Machine
-) -> Plan:
-    if flags.require_gpu and machine.capability is None:
-        raise UsageError(f"--require-gpu, but there is no GPU: {machine.unusable}")
-    if flags.require_gpu and not machine.kernels:
-        raise UsageError("--require-gpu, but this is a stub build")
-    sanitized = flags.tool and machine.capability is not None
-    logs = scratch
-    if flags.keep_logs:
-        logs = Path(os.environ.get("TEST_TMPDIR") or root / "build").resolve() / "smoketest-logs"
-        logs.mkdir(parents=True, exist_ok=True)
-        for target in targets:
-            (logs / f"{target.name.replace('/', '.')}.log").unlink(missing_ok=True)
-    coverage_folder = root / "build" / "coverage"
-    if flags.coverage:
-        if flags.shard[1] == 1:  # shards add to one another's data
-            shutil.rmtree(coverage_folder, ignore_errors=True)
-        coverage_folder.mkdir(parents=True, exist_ok=True)
-    return Plan(
-        root=root,
-        scratch=scratch,
-        logs=logs,
-        targets=targets,
-        machine=machine,
-        time_limits=manifest.TIME_LIMITS,
-        compile_only=flags.compile_only,
-        coverage_file=coverage_folder / "data" if flags.coverage else None,
-        sanitizer=sanitizer.prepare(flags.tool) if sanitized else None,
-        verbose=flags.verbose,
-        color=sys.stdout.isatty() and not flags.no_color and not os.environ.get("NO_COLOR"),
-    )
-
-
-def _run(flags: argparse.Namespace, plan: Plan) -> int:
-    reporter = report.Reporter(plan)
-    status = _run_pytest(flags, plan, reporter)
-    passed = status in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
-    if plan.coverage_file and flags.shard[1] == 1 and not plan.compile_only:
-        passed &= _report_coverage(plan, whole_suite=flags.only is None and flags.skip is None)
-    print(report.describe(plan.machine))
-    if flags.tool and plan.targets and not any(v.sanitized for v in reporter.verdicts):
-        print(f"No target passed under {flags.tool}.")
-        passed &= not flags.require_gpu
-    if plan.sanitizer and plan.sanitizer.caveat:
-        print(plan.sanitizer.caveat)
-    if flags.keep_logs:
-        print(f"Logs are in {plan.logs}.")
-    if unfinished := len(plan.targets) - len(reporter.verdicts):
-        print(f"Stopped early: {unfinished} targets did not run.")
-        passed = False
-    if flags.require_gpu and plan.targets and not any(v.on_gpu for v in reporter.verdicts):
-        print("--require-gpu, but no GPU target passed.")
-        passed = False
-    print(reporter.totals())
-    return int(not passed)
-
-
-def _run_pytest(flags: argparse.Namespace, plan: Plan, reporter: report.Reporter) -> int:
-    plan_file, settings = plan.scratch / "plan.pickle", plan.scratch / "pytest.ini"
-    plan_file.write_bytes(pickle.dumps(plan))
-    settings.write_text("[pytest]\njunit_suite_name = smoketest\njunit_family = xunit1\n")
-    plugins = ["ci.harness.plugin", "no:terminal", "no:cacheprovider"]
-    arguments = [f"--plan={plan_file}", f"--rootdir={plan.root}", f"--config-file={settings}"]
-    arguments += ["--noconftest", "--capture=no", f"--basetemp={plan.scratch / 'pytest'}"]
-    if flags.jobs > 1 and plan.targets:
-        plugins.append("xdist.plugin")
-        arguments += [f"--numprocesses={flags.jobs}", "--dist=worksteal"]
-    if flags.fail_fast:
-        arguments.append("--exitfirst")
-    if junit := os.environ.get("XML_OUTPUT_FILE"):
-        arguments.append(f"--junitxml={junit}")
-    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-    os.environ.pop("PYTEST_ADDOPTS", None)
-    loading = [word for name in plugins for word in ("-p", name)]
-    return pytest.main([*loading, *arguments, str(plan.root / manifest.MANIFEST)], [reporter])
-
-
-def _report_coverage(plan: Plan, *, whole_suite: bool) -> bool:
-    """Whether coverage meets its floor, which applies only when every target ran."""
-    command = [sys.executable, "-m", "coverage"]
-    data = f"--data-file={plan.coverage_file}"
-    subprocess.run([*command, "combine", "--quiet", data], cwd=plan.root)
-    floor = [] if whole_suite else ["--fail-under=0"]
-    return subprocess.run([*command, "report", data, *floor], cwd=plan.root).returncode == 0

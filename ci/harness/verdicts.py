@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from ci.harness.manifest import Target
 
@@ -12,6 +13,7 @@ Status = Literal["PASS", "SKIP", "FAIL", "TIMEOUT", "BUILT"]
 
 _SANITIZER_SUMMARY = re.compile(r"^=+ (?:ERROR|RACECHECK) SUMMARY: (.*)$", re.MULTILINE)
 _CLEAN_SUMMARIES = ("0 errors", "0 hazards displayed (0 errors, 0 warnings)")
+_NOTHING_TO_RUN = (4, 5)  # pytest's exit status with tests named, and without
 
 
 class Verdict(NamedTuple):
@@ -19,6 +21,11 @@ class Verdict(NamedTuple):
     detail: str = ""
     on_gpu: bool = False  # it passed, and some of it ran on a GPU
     sanitized: bool = False
+    seconds: float = 0.0
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("FAIL", "TIMEOUT")
 
 
 @dataclass(frozen=True)
@@ -53,19 +60,30 @@ def judge_example(target: Target, exit_status: int, output: str) -> Verdict:
     return Verdict("PASS", on_gpu=target.needs != "none")
 
 
-def judge_test_module(exit_status: int, junit: str | None) -> Verdict:
-    """`junit` is the report that pytest writes last, so its absence means an early exit."""
-    if junit is None:
+def read_cases(report: Path) -> list[Element] | None:
+    """The cases of a JUnit report, or None if it is missing or was cut short."""
+    try:
+        return list(ElementTree.parse(report).iter("testcase"))
+    except (FileNotFoundError, ElementTree.ParseError):
+        return None
+
+
+def judge_test_module(target: Target, exit_status: int, cases: list[Element] | None) -> Verdict:
+    """pytest writes its report last, so a run without one has ended early."""
+    if cases is None:
         return Verdict("FAIL", f"{_describe_exit(exit_status)}, and no test report")
-    cases = list(ElementTree.fromstring(junit).iter("testcase"))
     failed = [c for c in cases if c.find("failure") is not None or c.find("error") is not None]
-    reasons = [s.get("message", "") for c in cases if (s := c.find("skipped")) is not None]
+    reasons = [_skip_reason(s) for c in cases if (s := c.find("skipped")) is not None]
     if failed:
         return Verdict(
             "FAIL", f"{len(failed)} of {len(cases)} tests, first {failed[0].get('name')}"
         )
-    if exit_status or not cases:
-        return Verdict("FAIL", _describe_exit(exit_status) if cases else "it has no tests")
+    if not cases:
+        return Verdict("FAIL", f"it has no test {' or '.join(target.tests)}".rstrip())
+    # A module that skips while it is imported leaves pytest with nothing to run.
+    skipped_whole = exit_status in _NOTHING_TO_RUN and len(reasons) == len(cases)
+    if exit_status and not skipped_whole:
+        return Verdict("FAIL", _describe_exit(exit_status))
     passed = [case for case in cases if case.find("skipped") is None]
     if not passed:
         return Verdict("SKIP", reasons[0])
@@ -89,3 +107,9 @@ def judge_sanitizer(verdict: Verdict, tool: str, output: str) -> Verdict:
 
 def _describe_exit(status: int) -> str:
     return f"killed by signal {-status}" if status < 0 else f"exit {status}"
+
+
+def _skip_reason(skipped: Element) -> str:
+    """For a whole module, pytest gives the reason in the text of a tuple and not in the message."""
+    whole_module = re.search(r"Skipped: (.*).\)$", skipped.text or "", re.DOTALL)
+    return whole_module[1] if whole_module else skipped.get("message", "")
