@@ -33,7 +33,7 @@ buildPythonPackage {
     ml-dtypes
     tqdm
   ];
-  pythonRemoveDeps = [ "cuda-python" ];
+  pythonRemoveDeps = [ "cuda-bindings" ];
   pythonImportsCheck = [ "f2core" ];
 
   meta = {
