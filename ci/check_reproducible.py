@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Build the current commit in two different folders, and compare the wheels byte for byte."""
 
 import hashlib

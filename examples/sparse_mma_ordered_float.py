@@ -4,6 +4,7 @@ It builds its kernels as any user of the header would. An argument names another
 """
 
 import ctypes
+import os
 import re
 import shutil
 import subprocess
@@ -122,10 +123,10 @@ class Kernels:
 
 
 def find_nvcc() -> str | None:
-    from cuda import pathfinder
-
-    in_wheels = getattr(pathfinder, "find_nvidia_binary_utility", shutil.which)
-    return shutil.which("nvcc") or in_wheels("nvcc")
+    in_wheels = [
+        str(folder) for entry in sys.path for folder in Path(entry).glob("nvidia/cu[0-9]*/bin")
+    ]
+    return shutil.which("nvcc", path=os.pathsep.join([*os.get_exec_path(), *in_wheels]))
 
 
 def build(nvcc: str, capability: str, include: str) -> bytes:
