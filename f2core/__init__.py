@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from f2core.errors import (
     BackendUnavailableError,
+    EntryWarning,
     FormatError,
     InconsistentSystemError,
     SingularMatrixError,
@@ -36,6 +37,7 @@ from f2core.system import info, release_memory, synchronize
 
 __all__ = [
     "BackendUnavailableError",
+    "EntryWarning",
     "FormatError",
     "InconsistentSystemError",
     "Matrix",

@@ -38,7 +38,7 @@ class Backend(Protocol[B]):
     def gather_rows(self, target: B, source: B, rows: Indices) -> None: ...
 
     def scatter_rows(self, target: B, source: B, rows: Indices) -> None:
-        """Row i of `source` becomes row `rows[i]` of `target`. `rows` has no repeats."""
+        """Row i of `source` becomes row `rows[i]` of `target`. Of repeats, the last counts."""
 
     def transpose(self, target: B, source: B) -> None: ...
 

@@ -5,6 +5,7 @@ zero. A window shares its parent's memory; its columns are cut between limbs or 
 edge, so the rule holds for windows too.
 """
 
+from collections.abc import Iterator
 from typing import Protocol, Self
 
 import numpy as np
@@ -58,3 +59,11 @@ def bands(rows: int, height: int) -> list[range]:
     """Consecutive ranges of at most `height` rows that cover `rows`."""
     step = max(height, 1)
     return [range(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+
+def tiles(rows: int, cols: int, entries: int) -> Iterator[tuple[range, range]]:
+    """Parts of about `entries` entries, in row-major order. A longer row is cut between limbs."""
+    if cols <= entries:
+        return ((band, range(cols)) for band in bands(cols and rows, entries // max(cols, 1)))
+    spans = bands(cols, max(entries // 64, 1) * 64)
+    return ((range(row, row + 1), span) for row in range(rows) for span in spans)

@@ -4,13 +4,13 @@ import numbers
 import operator
 import os
 import sys
-from typing import Any
+from typing import Any, SupportsFloat, SupportsInt
 
 import numpy as np
 from numpy.typing import NDArray
 
 from f2core import cpu
-from f2core.blocks import HostBlock, bands
+from f2core.blocks import HostBlock, tiles
 from f2core.storage import Storage
 
 # Entries that need converting are taken this many at a time, which bounds the temporaries.
@@ -30,7 +30,7 @@ def as_array(data: Any) -> NDArray[Any]:
         array = np.asarray(data)
     except ValueError as error:
         raise ValueError(f"the rows are not all of one length: {error}") from None
-    if array.dtype.kind == "f" and array.size and np.abs(array).max() >= 2.0**53:
+    if array.dtype.kind == "f" and array.size and max(array.max(), -array.min()) >= 2.0**53:
         # Large integers have been rounded to floats. A data frame must be told so itself.
         return np.asarray(data.astype(object) if hasattr(data, "astype") else data, dtype=object)
     if array.ndim == 0 and array.dtype.kind not in "biuf" and not isinstance(data, numbers.Real):
@@ -63,20 +63,23 @@ def pack_array(array: NDArray[Any]) -> Storage:
     block = HostBlock.allocate(*entries.shape)
     if entries.itemsize == 1 and entries.dtype.kind != "b" and entries.strides[1] == 1:
         cpu.pack(block, entries.view(np.uint8))
-    elif entries.size:
-        for band in bands(block.rows, BAND_ENTRIES // block.cols):
-            pack_band(block, band.start, entries[band.start : band.stop], transposed)
+    else:
+        for rows, cols in tiles(block.rows, block.cols, BAND_ENTRIES):
+            tile = entries[rows.start : rows.stop, cols.start : cols.stop]
+            pack_tile(block, rows, cols, tile, transposed)
     return Storage(cpu.BACKEND, block, transposed)
 
 
-def pack_band(block: HostBlock, first_row: int, entries: NDArray[Any], transposed: bool) -> None:
+def pack_tile(
+    block: HostBlock, rows: range, cols: range, entries: NDArray[Any], transposed: bool
+) -> None:
     """`transposed` says that the user knows the block's rows as columns."""
     low_bits, invalid = parities(entries)
     if invalid is not None:
-        row, col = (int(index) for index in np.argwhere(invalid)[0])
-        position = (col, first_row + row) if transposed else (first_row + row, col)
-        raise not_an_integer(position, entries.item(row, col))
-    cpu.pack(block.row_window(range(first_row, first_row + len(entries))), low_bits)
+        down, across = (int(index) for index in np.argwhere(invalid)[0])
+        row, col = rows[down], cols[across]
+        raise not_an_integer((col, row) if transposed else (row, col), entries.item(down, across))
+    cpu.pack(block.window(rows, cols), low_bits)
 
 
 def parities(entries: NDArray[Any]) -> tuple[NDArray[np.uint8], NDArray[np.bool_] | None]:
@@ -109,6 +112,11 @@ def scalar_parity(value: Any) -> int:
     if parity < 0:
         raise ValueError(f"an entry must be an integer, not {value!r}")
     return parity
+
+
+def is_zero(value: object) -> bool:
+    """Whether it is the number 0, of any library."""
+    return isinstance(value, SupportsFloat | SupportsInt) and bool(value == 0)
 
 
 def natural_number(name: str, value: Any) -> int:

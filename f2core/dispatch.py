@@ -2,13 +2,11 @@
 
 import logging
 import math
-import sys
-import warnings
 from typing import TYPE_CHECKING
 
 from f2core import cpu, gpu, settings
 from f2core.blocks import HostBlock
-from f2core.errors import BackendUnavailableError, CudaError
+from f2core.errors import BackendUnavailableError, CudaError, warn
 
 if TYPE_CHECKING:
     from f2core.gpu.resident import GpuBackend
@@ -117,9 +115,4 @@ def fall_back(error: Exception) -> None:
     """Raise a GPU failure if the GPU was demanded; otherwise warn that the CPU takes over."""
     if settings.current().backend == "cuda":
         raise error
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("f2core."):
-        frame, level = frame.f_back, level + 1  # out to the user's own line
-    warnings.warn(
-        f"the GPU failed, so the CPU takes over: {error}", RuntimeWarning, stacklevel=level
-    )
+    warn(f"the GPU failed, so the CPU takes over: {error}", RuntimeWarning)

@@ -1,4 +1,7 @@
-"""The exceptions that f2core defines."""
+"""The exceptions and warnings that f2core defines."""
+
+import sys
+import warnings
 
 from numpy.linalg import LinAlgError
 
@@ -37,3 +40,17 @@ class CudaError(RuntimeError):
     def __init__(self, message: str, status: str = "") -> None:
         super().__init__(message)
         self.status = status
+
+
+class EntryWarning(UserWarning):
+    """Dense text had an entry other than 0 or 1, so it may be a table of shifts or indices."""
+
+    __module__ = "f2core"
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """At the user's own line, however deep within f2core the call is."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("f2core."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

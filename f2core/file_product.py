@@ -10,7 +10,7 @@ from f2core import cpu, formats, host_memory, pieces, products, progress, settin
 from f2core.blocks import HostBlock, bands, limb_count
 from f2core.dispatch import logger
 from f2core.formats import atomic, mapping, native, streams, unfinished
-from f2core.matrix import Matrix, from_block, storage_of, wrap
+from f2core.matrix import Matrix, from_block, snapshot_of, storage_of, wrap
 from f2core.storage import Storage
 
 # A band is what a kill can cost. But each halving of it costs a Strassen level, and one more pass
@@ -39,7 +39,7 @@ def multiply(
     on_resume: Callable[[int], object] = lambda rows: None,
 ) -> Matrix:
     """Save a @ b, or add it to the file's matrix. `on_resume` hears how many rows were kept."""
-    left, right = storage_of(a).share(), storage_of(b).share()
+    left, right = snapshot_of(a), snapshot_of(b)
     rows, cols = shape = products.check_operands(left, right)
     chosen = streams.format_for(path, format, None)
     if os.path.isdir(path):

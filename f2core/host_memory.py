@@ -22,6 +22,7 @@ HUGE_PAGE = 2 << 20
 # From this size on, malloc gives freed pages back to the system, and must fault them in again.
 SMALLEST_POOLED = 128 << 10
 MOST_IDLE_REGIONS = 64
+LIMBS_ZEROED_AT_A_TIME = 1 << 21  # Ctrl-C waits for each NumPy call
 
 MACHINE_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 USABLE_BYTES = min(MACHINE_BYTES, limits.memory_limit() or MACHINE_BYTES)
@@ -122,7 +123,9 @@ def allocate(rows: int, width: int, *, zeroed: bool) -> tuple[NDArray[np.uint64]
     region = reused or _new_region(rounded)
     limbs: NDArray[np.uint64] = np.asarray(_Lease(region, (rows, width)))
     if zeroed and reused:
-        limbs.fill(0)
+        flat = limbs.reshape(-1)
+        for start in range(0, len(flat), LIMBS_ZEROED_AT_A_TIME):
+            flat[start : start + LIMBS_ZEROED_AT_A_TIME] = 0
     return limbs, region
 
 

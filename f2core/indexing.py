@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from f2core.backend import B, Backend, cloned, transposed
-from f2core.blocks import HostBlock, Indices
+from f2core.blocks import HostBlock, Indices, bands
 
 Selection = range | Indices
 
 # Scattered columns are copied one by one while they are few, or far apart. More go through a
 # transpose of all the columns that they span.
 FEW_COLUMNS, MOST_SINGLE_COLUMNS, FAR_APART = 4, 256, 1024
+INDICES_AT_A_TIME = 1 << 20  # Ctrl-C waits for each NumPy call
 
 
 class Key(NamedTuple):
@@ -65,12 +66,15 @@ def _parse_array(index: Any, size: int, axis: str) -> Indices:
     if array.dtype.kind == "b":
         if len(array) != size:
             raise IndexError(f"a {axis} mask needs {size} entries, not {len(array)}")
-        return np.flatnonzero(array).astype(np.int64)
-    if array.size:
-        _check_bounds(int(array.min()), size, axis)
-        _check_bounds(int(array.max()), size, axis)
-    positions = array.astype(np.int64)
-    positions[positions < 0] += size
+        return np.flatnonzero(array).astype(np.int64, copy=False)
+    positions = np.empty(len(array), np.int64)
+    for band in bands(len(array), INDICES_AT_A_TIME):
+        given, own = array[band.start : band.stop], positions[band.start : band.stop]
+        _check_bounds(least := int(given.min()), size, axis)
+        _check_bounds(int(given.max()), size, axis)
+        own[:] = given
+        if least < 0:
+            own[own < 0] += size
     return positions
 
 
@@ -157,7 +161,7 @@ def _narrow(block: B, cols: Selection) -> tuple[B, Selection]:
         span, start = _limbs_around(block, min(cols[0], cols[-1]), max(cols[0], cols[-1]))
         return span, range(cols.start - start, cols.stop - start, cols.step)
     span, start = _limbs_around(block, int(cols.min()), int(cols.max()))
-    return span, cols - start
+    return span, cols - start if start else cols
 
 
 def _select_rows(backend: Backend[B], block: B, rows: Selection) -> B:
@@ -172,10 +176,5 @@ def _select_rows(backend: Backend[B], block: B, rows: Selection) -> B:
 def _write_rows(backend: Backend[B], block: B, rows: Selection, source: B) -> None:
     if isinstance(rows, range):
         backend.copy(block.row_window(rows), source)
-        return
-    named = np.zeros(block.rows, bool)
-    named[rows] = True
-    if np.count_nonzero(named) < len(rows):
-        rows, from_end = np.unique(rows[::-1], return_index=True)
-        source = _select_rows(backend, source, source.rows - 1 - from_end)
-    backend.scatter_rows(block, source, rows)
+    else:
+        backend.scatter_rows(block, source, rows)

@@ -2,8 +2,6 @@
 
 import copyreg
 import operator
-import os
-import threading
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Literal, NoReturn, SupportsIndex, overload
 
@@ -13,23 +11,17 @@ from numpy.typing import NDArray
 from f2core import conversion, cpu, display, dlpack, indexing, interop, picture, products
 from f2core.blocks import HostBlock
 from f2core.conversion import dimension
-from f2core.interop import packed, pickling, sparse, tensors
+from f2core.holder import Holder
+from f2core.interop import packed, pickling, sage, sparse, supports, tensors
+from f2core.line import as_line
 from f2core.pieces import is_oversized
 from f2core.storage import Storage, backend_for, require_same_device
 
 Vector = NDArray[np.uint8]
 BitOrder = Literal["big", "little"]
 
-# Guards only the swap of one attribute. Holding it over a fork leaves it free in the child.
-_swap_lock = threading.RLock()
-os.register_at_fork(
-    before=_swap_lock.acquire,
-    after_in_parent=_swap_lock.release,
-    after_in_child=_swap_lock._at_fork_reinit,  # type: ignore[attr-defined]
-)
 
-
-class Matrix:
+class Matrix(Holder):
     """A bit-packed matrix over GF(2), on the host or on one GPU.
 
     `data` is nested lists, a NumPy, SciPy sparse or galois array, a DLPack tensor or another
@@ -39,18 +31,16 @@ class Matrix:
     """
 
     __module__ = "f2core"
-    __slots__ = ("__weakref__", "_storage")
+    __slots__ = ("__weakref__",)
     __hash__: ClassVar[None] = None  # type: ignore[assignment]
     # NumPy hands its operators over to ours, and refuses real arithmetic on a Matrix.
     __array_ufunc__ = None
     __pandas_priority__ = 5000  # likewise for pandas, whose own types reach 4000
 
-    _storage: Storage
-
     def __init__(self, data: Any, *, device: str | None = None) -> None:
         backend = None if device is None else backend_for(device)
-        source = data._storage.share() if isinstance(data, Matrix) else interop.pack(data)
-        self._storage = source if backend in (None, source.backend) else source.to(backend)
+        source = data._snapshot() if isinstance(data, Matrix) else interop.pack(data)
+        self._hold(source if backend in (None, source.backend) else source.to(backend))
 
     @staticmethod
     def zeros(rows: int, cols: int, *, device: str | None = None) -> "Matrix":
@@ -91,25 +81,40 @@ class Matrix:
         """From one non-negative int a row, whose bit j is column j."""
         return from_block(packed.from_ints(rows, dimension("cols", cols)), device)
 
+    @staticmethod
+    def from_supports(
+        rows: Iterable[Iterable[int]], cols: int, *, device: str | None = None
+    ) -> "Matrix":
+        """From one list of column numbers a row. A column listed twice cancels."""
+        return from_block(supports.from_lists(rows, dimension("cols", cols)), device)
+
     def to_limbs(self) -> NDArray[np.uint64]:
         """The packed rows as a read-only `uint64` array. On the host nothing is copied."""
         return self._upright().export_limbs()
 
     def to_numpy(self) -> Vector:
         """A new 2-D `uint8` array of zeros and ones."""
-        return cpu.unpack(self._upright().host_block())
+        return self._upright().read(cpu.unpack)
 
     def to_packed(self, *, bitorder: BitOrder) -> Vector:
         """A new `uint8` array of packed rows, as `np.packbits(..., axis=1)` gives them."""
-        return packed.to_bytes(self._upright().host_block(), bitorder)
+        return self._upright().read(lambda block: packed.to_bytes(block, bitorder))
 
     def to_ints(self) -> list[int]:
         """One int a row, whose bit j is column j."""
-        return packed.to_ints(self._upright().host_block())
+        return self._upright().read(packed.to_ints)
+
+    def to_supports(self) -> list[list[int]]:
+        """For each row, the columns of its ones, in ascending order."""
+        return self._upright().read(supports.to_lists)
+
+    def nonzero(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The rows and the columns of the ones, in row-major order, as in NumPy."""
+        return self._upright().read(supports.nonzero)
 
     def to_scipy(self) -> Any:
         """A `scipy.sparse.csr_array` of `uint8` ones."""
-        return sparse.to_csr(self._upright().host_block())
+        return self._upright().read(sparse.to_csr)
 
     def __dlpack__(
         self,
@@ -158,15 +163,15 @@ class Matrix:
     @property
     def T(self) -> "Matrix":
         """The transpose. No bits move until they must."""
-        return wrap(self._storage.share(transpose=True))
+        return wrap(self._snapshot(transpose=True))
 
     def to(self, device: str) -> "Matrix":
         """An equal matrix on `device`."""
-        return wrap(self._storage.to(backend_for(device)))
+        return wrap(self._snapshot().to(backend_for(device)))
 
     def copy(self) -> "Matrix":
         """An equal matrix. No bits are copied until one of the two is written to."""
-        return wrap(self._storage.share())
+        return wrap(self._snapshot())
 
     __copy__ = copy
 
@@ -179,7 +184,7 @@ class Matrix:
         return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._storage = pickling.restore(state)
+        self._hold(pickling.restore(state))
 
     @overload
     def count_nonzero(self, axis: None = None) -> int: ...
@@ -187,7 +192,7 @@ class Matrix:
     def count_nonzero(self, axis: int) -> NDArray[np.int64]: ...
     def count_nonzero(self, axis: int | None = None) -> int | NDArray[np.int64]:
         """The number of ones: in all, in each column (axis 0), or in each row (axis 1)."""
-        storage = self._storage
+        storage = self._snapshot()
         if axis is None:
             return storage.backend.count_ones(storage.block)
         if operator.index(axis) not in (0, 1, -1, -2):
@@ -201,7 +206,7 @@ class Matrix:
     def __matmul__(self, other: Any) -> Any: ...
     def __matmul__(self, other: Any) -> Any:
         if isinstance(other, Matrix):
-            return wrap(products.multiply(self._left_factor(), other._storage))
+            return wrap(products.multiply(self._left_factor(), other._snapshot()))
         return multiply_any(self, other) if is_operand(other) else NotImplemented
 
     def __rmatmul__(self, other: Any) -> Any:
@@ -236,7 +241,7 @@ class Matrix:
 
     def __eq__(self, other: object) -> bool:
         if not is_operand(other):
-            return NotImplemented
+            return self.count_nonzero() == 0 if conversion.is_zero(other) else NotImplemented
         entries = as_operand(other)
         if not isinstance(entries, Matrix) and tuple(entries.shape) != self.shape:
             return False
@@ -255,6 +260,7 @@ class Matrix:
 
     def __getitem__(self, key: Any) -> Any:
         rows, cols, one_row, one_col = indexing.parse_key(key, self.shape)
+        # No snapshot: it would make a thread that writes other rows copy the whole matrix.
         storage = self._storage
         backend, turned = storage.backend, storage.transposed
         if turned:
@@ -264,31 +270,30 @@ class Matrix:
         part = indexing.read(backend, storage.block, rows, cols)
         if not (one_row or one_col):
             return wrap(Storage(backend, part, turned))
-        # Read-only, so that m[i][j] = 1 fails instead of changing a copy.
-        line = cpu.unpack(backend.to_host(part)).reshape(-1)
-        line.flags.writeable = False
-        return line
+        return as_line(cpu.unpack(backend.to_host(part)))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         index = indexing.parse_key(key, self.shape)
-        backend = self._storage.backend
         if not isinstance(value, int):
             value = as_operand(value)
-        if isinstance(value, int) or not value.shape:
-            bit = conversion.scalar_parity(value)
-            indexing.fill(backend, self._writable().block, index.rows, index.cols, bit)
-        else:
-            source = self._assigned_storage(index, value)
-            indexing.write(backend, self._writable().block, index.rows, index.cols, source.block)
+        is_number = isinstance(value, int) or not value.shape
+        source = conversion.scalar_parity(value) if is_number else self._assigned(index, value)
+        with self._lock():
+            target = self._writable()
+            if isinstance(source, int):
+                indexing.fill(target.backend, target.block, index.rows, index.cols, source)
+            else:
+                indexing.write(target.backend, target.block, index.rows, index.cols, source.block)
+            self._storage = target
 
     def __repr__(self) -> str:
         return display.describe(self._storage)
 
     def _repr_png_(self) -> bytes | None:
-        return None if 0 in self.shape else picture.png(self._storage)
+        return None if 0 in self.shape else picture.png(self._snapshot())
 
-    def _assigned_storage(self, index: indexing.Key, value: "Matrix | NDArray[Any]") -> Storage:
-        """`value` in the shape of the selection, under a claim that the write cannot disturb."""
+    def _assigned(self, index: indexing.Key, value: "Matrix | NDArray[Any]") -> Storage:
+        """A snapshot of `value`, in the shape of the selection."""
         shape, given = (len(index.rows), len(index.cols)), tuple(value.shape)
         if not isinstance(value, Matrix) and len(given) == 1:
             value = value[:, None] if index.one_col else value[None, :]
@@ -296,7 +301,7 @@ class Matrix:
                 value = np.broadcast_to(value, shape)
         if tuple(value.shape) != shape:
             raise ValueError(f"cannot assign shape {given} to a selection of shape {shape}")
-        source = self._coerce(value)._upright().share()
+        source = self._coerce(value)._upright()
         require_same_device(self._storage, source)
         return source
 
@@ -305,46 +310,34 @@ class Matrix:
     ) -> "Matrix":
         if not is_operand(other):
             return NotImplemented  # type: ignore[no-any-return]
-        left, right = self._upright(), self._coerce(other)._upright()
-        if left.shape != right.shape:
-            raise ValueError(f"the shapes {left.shape} and {right.shape} differ")
-        require_same_device(left, right)
-        backend = left.backend
-        out = left if in_place and left.writable else Storage(backend, backend.empty(*left.shape))
-        getattr(backend, operation)(out.block, left.block, right.block)
+        right = self._coerce(other)._upright()
+        if self.shape != right.shape:
+            raise ValueError(f"the shapes {self.shape} and {right.shape} differ")
+        require_same_device(self._storage, right)
+        backend = right.backend
         if not in_place:
+            left, out = self._upright(), Storage(backend, backend.empty(*right.shape))
+            getattr(backend, operation)(out.block, left.block, right.block)
             return wrap(out)
-        self._storage = out
+        with self._lock():
+            left = self._storage.upright()
+            out = left if left.writable else Storage(backend, backend.empty(*left.shape))
+            getattr(backend, operation)(out.block, left.block, right.block)
+            self._storage = out
         return self
 
     def _coerce(self, other: Any) -> "Matrix":
         """Lists, arrays and tensors join this matrix's device."""
         return other if isinstance(other, Matrix) else Matrix(other, device=self.device)
 
-    def _upright(self) -> Storage:
-        storage = self._storage
-        return self._unshare(storage) if storage.transposed else storage
-
     def _left_factor(self) -> Storage:
-        storage = self._storage
-        return storage if not storage.transposed or is_oversized(storage) else self._upright()
-
-    def _writable(self) -> Storage:
-        storage = self._storage
-        return storage if storage.writable else self._unshare(storage)
-
-    def _unshare(self, seen: Storage) -> Storage:
-        """Swap in a private copy, unless another thread has just done so."""
-        fresh = seen.private_copy()
-        with _swap_lock:
-            if self._storage is seen:
-                self._storage = fresh
-            return self._storage
+        """A snapshot that is upright, unless it is too large to transpose at once."""
+        return self._snapshot() if is_oversized(self._storage) else self._upright()
 
 
 def wrap(storage: Storage) -> Matrix:
     matrix = object.__new__(Matrix)
-    matrix._storage = storage
+    matrix._hold(storage)
     return matrix
 
 
@@ -369,7 +362,12 @@ def common_device(*operands: Any) -> str | None:
 
 
 def storage_of(matrix: Matrix) -> Storage:
+    """For a matrix that no other thread can know of."""
     return matrix._storage
+
+
+def snapshot_of(matrix: Matrix) -> Storage:
+    return matrix._snapshot()
 
 
 def as_matrices(*operands: Any) -> list[Matrix]:
@@ -382,7 +380,8 @@ def as_matrices(*operands: Any) -> list[Matrix]:
 
 
 def is_operand(value: object) -> bool:
-    return isinstance(value, Matrix | list | tuple) or getattr(value, "ndim", 0) > 0
+    is_sequence = isinstance(value, Matrix | list | tuple)
+    return is_sequence or getattr(value, "ndim", 0) > 0 or sage.is_array(value)
 
 
 def multiply_any(a: Any, b: Any) -> Any:
@@ -406,18 +405,19 @@ def as_factor(data: Any, device: str | None) -> tuple[Matrix, bool]:
 
 
 def multiply_into(out: Matrix, a: Matrix, b: Matrix, accumulate: bool) -> Matrix:
-    # The claims make `out` count as shared when it is also an operand.
-    left, right = a._left_factor().share(), b._storage.share()
+    # The snapshots make `out` count as shared when it is also an operand.
+    left, right = a._left_factor(), b._snapshot()
     shape = products.check_operands(left, right)
     if out.shape != shape:
         raise ValueError(f"the product has shape {shape}, but out has shape {out.shape}")
-    target = out._storage
-    require_same_device(left, target)
-    if target.writable:
-        products.multiply_into(target, left, right, accumulate=accumulate, visible=True)
-        return out
-    result = products.multiply(left, right)
-    if accumulate:
-        result.backend.add(result.block, result.block, target.upright().block)
-    out._storage = result
+    with out._lock():
+        target = out._storage
+        require_same_device(left, target)
+        if target.writable:
+            products.multiply_into(target, left, right, accumulate=accumulate, visible=True)
+            return out
+        result = products.multiply(left, right)
+        if accumulate:
+            result.backend.add(result.block, result.block, target.upright().block)
+        out._storage = result
     return out

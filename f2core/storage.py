@@ -1,8 +1,9 @@
 """What a `Matrix` holds: a block on some device, perhaps shared, perhaps still to be transposed."""
 
 import re
-import weakref
-from typing import Any
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,17 +11,23 @@ from f2core import cpu, gpu
 from f2core.backend import Backend, cloned, transposed
 from f2core.blocks import HostBlock, Limbs
 
+T = TypeVar("T")
+_FROZEN = object()
+
 
 class Storage:
-    """One holder's claim on a block. A block with several holders is copied before a write."""
+    """One claim on a block. A block with several claims is copied before a write.
 
-    __slots__ = ("__weakref__", "_holders", "backend", "block", "transposed")
+    All the claims on a block refer to one token, so Python's count of references counts them.
+    """
+
+    __slots__ = ("_token", "backend", "block", "transposed")
 
     def __init__(self, backend: Backend[Any], block: Any, transposed: bool = False) -> None:
         self.backend = backend
         self.block = block
         self.transposed = transposed
-        self._holders: set[object] = set()
+        self._token = object()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -29,18 +36,16 @@ class Storage:
 
     @property
     def writable(self) -> bool:
-        return not self.transposed and len(self._holders) < 2
+        return not self.transposed and sys.getrefcount(self._token) == _REFERENCES_OF_ONE_CLAIM
 
     def share(self, *, transpose: bool = False) -> "Storage":
         other = Storage(self.backend, self.block, self.transposed != transpose)
-        holders = other._holders = self._holders
-        holders.add(weakref.ref(self, holders.discard))
-        holders.add(weakref.ref(other, holders.discard))
+        other._token = self._token
         return other
 
     def freeze(self) -> None:
-        """For a block that cannot be written: it counts as shared for ever."""
-        self._holders.update((object(), object()))
+        """For a new claim on a block that cannot be written: it counts as shared for ever."""
+        self._token = _FROZEN
 
     def private_copy(self) -> "Storage":
         """A writable copy."""
@@ -60,12 +65,20 @@ class Storage:
         return Storage(backend, block, source.transposed)
 
     def host_block(self) -> HostBlock:
-        """The upright bits on the host, for reading now."""
+        """The upright bits on the host. They stay as they are while this claim lives."""
         return self.backend.to_host(self.upright().block)
+
+    def read(self, reader: Callable[[HostBlock], T]) -> T:
+        """`reader(self.host_block())`, during which this claim is sure to live."""
+        return reader(self.host_block())
 
     def export_limbs(self) -> Limbs:
         """A read-only array that later writes to the matrix do not reach."""
         return np.asarray(_ExportedLimbs(self.to(cpu.BACKEND).upright()))
+
+
+_lone_claim = Storage(cpu.BACKEND, None)
+_REFERENCES_OF_ONE_CLAIM = sys.getrefcount(_lone_claim._token)
 
 
 class _ExportedLimbs:

@@ -1,5 +1,7 @@
 """Indexing and assignment, against NumPy's."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -123,3 +125,40 @@ def test_a_refused_assignment_changes_nothing(value):
     with pytest.raises(ValueError, match=r"integer|shape"):
         matrix[:] = value
     assert matrix.count_nonzero() == 0
+
+
+def test_rows_and_columns_can_be_combined_in_place(device):
+    entries = bits(5, 70)
+    matrix = Matrix(entries, device=device)
+    for target in (matrix, entries):
+        target[1] ^= target[0]
+        target[2] &= target[1]
+        target[:, 69] ^= target[:, 3]
+        target[3] += target[4]
+        target[0, 5:9] -= 1
+    assert_holds(matrix, entries % 2)
+    with pytest.raises(ValueError, match="read-only"):
+        matrix[1][0] = 1
+    with pytest.raises(ValueError, match="read-only"):
+        matrix[1][:3] ^= 1
+
+
+def test_a_row_otherwise_behaves_as_a_plain_array():
+    row, plain = Matrix([[1, 0, 1]])[0], np.array([1, 0, 1], np.uint8)
+    assert repr(row) == repr(plain)
+    assert b"f2core" not in pickle.dumps(row)
+    assert [type(x) for x in (row + row, row.sum(), row @ row)] == [np.ndarray, np.uint64, np.uint8]
+    copy = alias = row.copy()
+    copy ^= 1
+    assert alias.tolist() == [0, 1, 0]
+
+
+def test_the_last_of_a_repeated_row_counts_across_launches(device, monkeypatch):
+    if device == "cuda":
+        monkeypatch.setattr("f2core.gpu.resident.ROWS_SCATTERED_AT_A_TIME", 7)
+    rows, values = np.random.default_rng(1).integers(0, 9, 40), bits(40, 70)
+    matrix, expected = Matrix.zeros(9, 70, device=device), np.zeros((9, 70))
+    matrix[rows] = values
+    for row, value in zip(rows, values, strict=True):
+        expected[row] = value
+    assert_holds(matrix, expected)

@@ -149,3 +149,32 @@ def test_a_subclass_is_an_operand_like_any_other():
     a, b = bits(5, 70), bits(70, 3)
     assert_holds(Checks(a) @ Checks(b), product(a, b))
     assert_holds(f2core.matmul(a, Checks(b)), product(a, b))
+
+
+def test_comparing_with_zero_asks_whether_every_entry_is_zero(device):
+    zero, other = Matrix.zeros(3, 70, device=device), Matrix([[0, 0], [0, 1]], device=device)
+    for nought in (0, 0.0, np.uint8(0), np.array(0)):
+        assert (zero == nought, nought == zero, zero != nought) == (True, True, False)
+        assert (nought == other.T, other != nought) == (False, True)
+    assert [zero == x for x in (1, 2, None, "0")] == [False] * 4
+
+
+@pytest.mark.parametrize("shape", SHAPES[:6])
+def test_supports_and_nonzero(device, shape):
+    entries = bits(*shape, density=0.1)
+    lists = [np.flatnonzero(row).tolist() for row in entries]
+    matrix = Matrix.from_supports(map(reversed, lists), shape[1], device=device)
+    assert_holds(matrix, entries)
+    assert matrix.to_supports() == lists
+    for ours, expected in zip(matrix.T.nonzero(), entries.T.nonzero(), strict=True):
+        np.testing.assert_array_equal(ours, expected, strict=True)
+
+
+def test_a_column_listed_twice_cancels_and_a_bad_one_is_named():
+    assert_holds(Matrix.from_supports([[2, 0, 2], np.array([1]), set()], 3), np.diag([1, 1, 0]))
+    for rows in ([[0], [3]], [[0], [-1]], [[0], [2**70]]):
+        with pytest.raises(ValueError, match="row 1 lists column"):
+            Matrix.from_supports(rows, 3)
+    for rows in ([[0], 1], [[0], [1.0]], [[0], np.array([True])], [[0], "1"]):
+        with pytest.raises(TypeError, match="row 1 must be a list of column numbers"):
+            Matrix.from_supports(rows, 3)

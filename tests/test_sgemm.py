@@ -95,7 +95,7 @@ def test_all_24_bits_of_an_input_count(server):
     np.testing.assert_array_equal(sgemm(a, np.eye(70, dtype=np.float32)), a, strict=True)
 
 
-@pytest.mark.parametrize("alpha", [1, 0])
+@pytest.mark.parametrize("alpha", [1, -2])
 @pytest.mark.parametrize("layout", LAYOUTS[:2])
 def test_nan_and_infinity_spread_as_in_numpy(server, alpha, layout):
     a, b = integers(67, 21), integers(21, 131)
@@ -165,3 +165,16 @@ def test_short_device_memory_is_named_or_left_to_numpy():
             sgemm(a, a)
         with f2core.config(backend="auto"), pytest.warns(RuntimeWarning, match="allows 1"):
             np.testing.assert_array_equal(sgemm(a, a), a @ a)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS[:3])
+def test_with_alpha_zero_the_operands_are_not_read(server, layout):
+    a, b, c = np.full((5, 70), np.nan, "f4"), np.full((70, 9), np.inf, "f4"), integers(5, 9)
+    np.testing.assert_array_equal(sgemm(layout(a), layout(b), alpha=0, beta=2, out=c.copy()), 2 * c)
+    np.testing.assert_array_equal(sgemm(layout(a), layout(b), alpha=0), 0 * c)
+
+
+def test_the_host_multiplies_in_tiles(monkeypatch):
+    monkeypatch.setattr("f2core.floats.dense.HOST_TILE_VOLUME", 128**3)
+    monkeypatch.setattr("f2core.floats.dense.HOST_TILE_ENTRIES", 130)
+    assert_exact((301, 517, 259), LAYOUTS[1:4], 0.25)

@@ -1,5 +1,6 @@
 """DLPack tensors: from any producer on the host, and from PyTorch and CuPy on a GPU."""
 
+import ctypes
 import gc
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 import f2core
 from f2core import Matrix
-from support import assert_holds, bits, product
+from support import assert_holds, bits, peak_bytes, product
 
 VIEWS = {
     "whole": lambda x: x,
@@ -55,6 +56,33 @@ def test_host_tensors_are_refused_as_arrays_are():
         Matrix(Tensor(np.array([[1, 0.5]])))
     with pytest.raises(TypeError, match="complex"):
         Matrix(Tensor(np.array([[1j]])))
+
+
+def capsule_flags(capsule):
+    """None for a capsule from before DLPack 1."""
+    if "dltensor_versioned" not in repr(capsule):
+        return None
+    prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    return ctypes.c_uint64.from_address(address + 24).value
+
+
+def test_a_capsule_has_the_version_asked_for_and_says_that_it_is_a_copy(device):
+    matrix, is_copied = Matrix(bits(7, 131), device=device), 2
+    assert capsule_flags(matrix.__dlpack__()) is None
+    assert capsule_flags(matrix.__dlpack__(max_version=(0, 8), copy=True)) is None
+    assert capsule_flags(matrix.__dlpack__(max_version=(1, 0))) == is_copied
+    assert capsule_flags(matrix.__dlpack__(max_version=(2, 1), copy=True)) == is_copied
+
+
+def test_a_capsule_frees_its_array_whether_it_is_used_or_not():
+    matrix = Matrix.zeros(1000, 1000)
+
+    def lend_many():
+        for _ in range(20):
+            matrix.__dlpack__(), matrix.__dlpack__(max_version=(1, 0)), np.from_dlpack(matrix)
+
+    assert peak_bytes(lend_many) < 4 * 10**6
 
 
 def test_export_to_the_host():

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from f2core import limits, progress, settings
 from f2core.backend import HostCopier
-from f2core.blocks import HostBlock, Indices
+from f2core.blocks import HostBlock, Indices, bands
 from f2core.cpu import _native
 from f2core.errors import BackendUnavailableError
 
 # No CPU takes a noticeable time over fewer bit products than this, so they report no progress.
 SMALLEST_TRACKED_VOLUME = 1 << 35
 RANDOM_RUN = 128  # the columns that the generator makes at a time
+DIAGONAL_AT_A_TIME = 1024  # each entry may touch new pages, and Ctrl-C waits for that
 
 if quota := limits.cpu_limit():
     _native.limit_cpus(quota)
@@ -59,6 +60,10 @@ def _tracked_engine(label: str) -> Iterator[_native.Engine]:
             report(100)
 
 
+def _as_numbers(rows: Indices) -> Indices:
+    return np.ascontiguousarray(rows, np.int64)
+
+
 class CpuBackend:
     device = "cpu"
 
@@ -67,15 +72,15 @@ class CpuBackend:
 
     def constant(self, rows: int, cols: int, bit: int) -> HostBlock:
         block = HostBlock.allocate(rows, cols, zeroed=not bit)
-        if bit and cols:
-            block.limbs.fill(2**64 - 1)
-            block.limbs[:, -1] = 2 ** ((cols - 1) % 64 + 1) - 1
+        if bit:
+            _engine().fill_ones(block.limbs, cols)
         return block
 
     def identity(self, size: int) -> HostBlock:
         block = self.constant(size, size, 0)
-        diagonal = np.arange(size)
-        block.limbs[diagonal, diagonal >> 6] = np.uint64(1) << (diagonal & 63).astype(np.uint64)
+        for band in bands(size, DIAGONAL_AT_A_TIME):
+            diagonal = np.arange(band.start, band.stop)
+            block.limbs[diagonal, diagonal >> 6] = np.uint64(1) << (diagonal & 63).astype(np.uint64)
         return block
 
     def random(self, rows: int, cols: int, key: int) -> HostBlock:
@@ -97,11 +102,10 @@ class CpuBackend:
         _engine().copy_columns(target.limbs, to, source.limbs, start, count)
 
     def gather_rows(self, target: HostBlock, source: HostBlock, rows: Indices) -> None:
-        if len(rows):  # "clip" skips a buffered copy; the indices are already checked
-            np.take(source.limbs, rows, axis=0, out=target.limbs, mode="clip")
+        _engine().gather_rows(target.limbs, source.limbs, _as_numbers(rows), target.cols)
 
     def scatter_rows(self, target: HostBlock, source: HostBlock, rows: Indices) -> None:
-        target.limbs[rows] = source.limbs
+        _engine().scatter_rows(target.limbs, source.limbs, _as_numbers(rows), target.cols)
 
     def transpose(self, target: HostBlock, source: HostBlock) -> None:
         _engine().transpose(target.limbs, source.limbs)

@@ -42,7 +42,7 @@ def _deserialize(header: dict[str, Any], frames: list[Any]) -> Block:
     limbs = np.frombuffer(frames[1], np.uint64).reshape(rows, limb_count(cols))
     usable = np.require(limbs, requirements=["A", "W"])  # a copy only if it comes from disk, say
     block = object.__new__(Block)
-    block._storage = Storage(cpu.BACKEND, HostBlock(usable, cols), transposed)
+    block._hold(Storage(cpu.BACKEND, HostBlock(usable, cols), transposed))
     block._storage.freeze()
     return block
 

@@ -2,7 +2,7 @@
 
 import string
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 from f2core.dlpack import _capsules
 
@@ -71,8 +71,24 @@ def _signed(stride: int) -> int:
     return (stride + 2**63) % 2**64 - 2**63
 
 
-def lend(address: int, shape: tuple[int, int], dtype: str, device: str, owner: object) -> object:
-    """A capsule for a contiguous 2-D array. It holds `owner` until its consumer is done."""
+class Request(NamedTuple):
+    """What a consumer has passed to `__dlpack__`."""
+
+    stream: int | None = None
+    max_version: tuple[int, int] | None = None
+    copy: bool | None = None
+
+
+def lend(
+    address: int, shape: tuple[int, int], dtype: str, device: str, owner: object, request: Request
+) -> object:
+    """A capsule for a contiguous 2-D array. It holds `owner` until its consumer is done.
+
+    The array is a copy that nobody else uses, if the request says so.
+    """
     family = dtype.rstrip(string.digits)
-    code, bits = _CODES[family], int(dtype.removeprefix(family))
-    return _capsules.export_array(address, *shape, code, bits, *device_code(device), owner)
+    description = address, *shape, _CODES[family], int(dtype.removeprefix(family))
+    is_versioned = request.max_version is not None and request.max_version[0] >= 1
+    return _capsules.export_array(
+        *description, *device_code(device), owner, is_versioned, bool(request.copy)
+    )

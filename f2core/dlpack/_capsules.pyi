@@ -16,6 +16,8 @@ def export_array(
     device_type: int,
     ordinal: int,
     owner: object,
+    is_versioned: bool,
+    is_copied: bool,
     /,
 ) -> object: ...
 def is_read_only(capsule: object, /) -> bool: ...

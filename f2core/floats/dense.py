@@ -1,13 +1,19 @@
 """The float32 product."""
 
 import ctypes
+import itertools
+import math
 from typing import Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
 
+from f2core.blocks import bands, tiles
 from f2core.float_blocks import FloatBlock
 from f2core.floats import checks, routing
+
+HOST_TILE_VOLUME, HOST_TILE_ENTRIES = 1 << 31, 1 << 20
+THINNEST_SIDE = 128  # a thinner product waits for memory, and so takes as long as this one
 
 
 def sgemm(
@@ -16,20 +22,27 @@ def sgemm(
     """`alpha * a @ b + beta * out`, in true float32 arithmetic.
 
     NumPy arrays give a NumPy array, and GPU arrays a `DeviceArray`. If `out` is given, the result
-    goes there, and it is returned. With `beta=0`, what it held is not read.
+    goes there, and it is returned. With `beta=0`, what it held is not read, and with
+    `alpha=0`, neither are `a` and `b`.
     """
     scale, kept = _as_float32("alpha", alpha), _as_float32("beta", beta)
     if kept and out is None:
         raise ValueError(f"beta={beta} needs out=, the array to add to")
 
-    def on_gpu(floats: Any, call: Any, *blocks: FloatBlock) -> None:
-        floats.multiply_dense(call, *blocks, scale, kept)
+    # As in BLAS, with alpha = 0 the operands are not read, so a NaN in them does not spread.
+    def on_gpu(floats: Any, call: Any, c: FloatBlock, a: FloatBlock, b: FloatBlock) -> None:
+        depth = range(b.shape[0] if scale else 0)
+        a, b = a.T.row_window(depth).T, b.row_window(depth)
+        floats.multiply_dense(call, c, a, b, scale if depth else 0.0, kept)
 
     def on_host(a: NDArray[Any], b: NDArray[Any], out: Any = None) -> NDArray[Any]:
-        result = host_product(a, b)
-        result *= np.float32(scale)
-        if kept:
-            result += np.float32(kept) * out
+        depth = len(b) if scale else 0
+        result = host_product(a[:, :depth], b[:depth])
+        for rows, cols in tiles(result.shape[0], result.shape[1], HOST_TILE_ENTRIES):
+            place = slice(rows.start, rows.stop), slice(cols.start, cols.stop)
+            result[place] *= np.float32(scale if depth else 0)
+            if kept:
+                result[place] += np.float32(kept) * out[place]
         return result
 
     arrays, device = routing.gather(a=a, b=b, out=out)
@@ -37,11 +50,31 @@ def sgemm(
     return result if out is None else out
 
 
-def host_product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
-    """On operands that BLAS cannot take, NumPy's own loop loses digits in a long sum."""
-    left, right = (np.require(x if x.flags.forc else x.copy(), np.float32, ["A"]) for x in (a, b))
-    product: NDArray[Any] = left @ right
+def host_product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[np.float32]:
+    """In float32, a tile at a time, since Ctrl-C must wait for each call of BLAS."""
+    rows, depth, cols = sides = [*a.shape, b.shape[1]]
+    while math.prod(max(side, THINNEST_SIDE) for side in sides) > HOST_TILE_VOLUME:
+        sides[sides.index(max(sides))] -= max(sides) // 2
+    product = np.zeros((rows, cols), np.float32)
+    down, deep, across = (
+        [slice(band.start, band.stop) for band in bands(size, step)]
+        for size, step in zip((rows, depth, cols), sides, strict=True)
+    )
+    for j, k in itertools.product(across, deep):
+        right = _for_blas(b[k, j])
+        for i in down:
+            if k.start == 0:
+                np.matmul(_for_blas(a[i, k]), right, out=product[i, j])
+            else:
+                product[i, j] += _for_blas(a[i, k]) @ right
     return product
+
+
+def _for_blas(tile: NDArray[Any]) -> NDArray[np.float32]:
+    """On operands that BLAS cannot take, NumPy's own loop loses digits in a long sum."""
+    step, pitch = sorted(tile.strides)
+    has_lines = step == tile.itemsize and pitch >= step * tile.shape[tile.strides.index(step)]
+    return np.require(tile if has_lines else tile.copy("K"), np.float32, ["A"])
 
 
 def _check(a: FloatBlock, b: FloatBlock, out: FloatBlock | None = None) -> routing.Result:

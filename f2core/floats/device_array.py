@@ -61,7 +61,7 @@ class DeviceArray:
             with floats.call() as call:
                 block = call.allocate(block.shape, block.dtype)
                 call.copy(block, call.open(self._block))
-        return floats.lend(block, stream)
+        return floats.lend(block, dlpack.Request(stream, max_version, copy))
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a DeviceArray cannot be pickled or copied: use its to_numpy()")

@@ -165,5 +165,5 @@ class Sparse24:
         floats.multiply_sparse(call, c, self._compressed[floats.card.name], b)
 
     def _multiply_on_host(self, b: NDArray[Any], out: NDArray[Any] | None = None) -> NDArray[Any]:
-        product = host_product(np.asarray(self._dense, np.float32), np.asarray(b, np.float32))
+        product = host_product(np.asarray(self._dense), b)
         return product.astype(self.dtype if out is None else out.dtype, copy=False)

@@ -41,12 +41,13 @@ def pack(card: Card, producer: Any) -> tuple[DeviceBlock, bool]:
     return block, turned
 
 
-def lend_entries(card: Card, block: DeviceBlock, consumer: int | None) -> object:
-    """A DLPack capsule of new `uint8` entries, which are ready for work on `consumer`."""
+def lend_entries(card: Card, block: DeviceBlock, request: dlpack.Request) -> object:
+    """A DLPack capsule of new `uint8` entries, ready for work on the consumer's stream."""
     with card as lane:
         stream = lane.compute
         entries = card.allocate_bytes(stream, block.rows * block.cols)
         cells = block.rows * planner.divide_up(block.cols, 8)
         card.stream_over(stream, "unpack_bytes", cells, entries.address, reading(stream, block))
-        entries.lend(consumer)
-    return dlpack.lend(entries.address, (block.rows, block.cols), "uint8", card.name, entries)
+        entries.lend(request.stream)
+    shape = block.rows, block.cols
+    return dlpack.lend(entries.address, shape, "uint8", card.name, entries, request)

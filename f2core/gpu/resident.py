@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from f2core import settings
-from f2core.blocks import HostBlock, Indices
+from f2core.blocks import HostBlock, Indices, bands
 from f2core.gpu import (
     elimination,
     exchange,
@@ -22,6 +22,7 @@ from f2core.gpu.floats import FloatBackend
 from f2core.gpu.memory import DeviceBlock
 
 SURELY_FITTING_BITS = 1 << 28
+ROWS_SCATTERED_AT_A_TIME = 1 << 19  # Ctrl-C waits for the sorting of their numbers
 
 
 class GpuBackend:
@@ -65,7 +66,14 @@ class GpuBackend:
         self._move_rows("gather_rows", target, source, rows)
 
     def scatter_rows(self, target: DeviceBlock, source: DeviceBlock, rows: Indices) -> None:
-        self._move_rows("scatter_rows", target, source, rows)
+        """The kernel moves its rows in no order, so each launch must name a row once."""
+        for band in bands(len(rows), ROWS_SCATTERED_AT_A_TIME):
+            named, part = rows[band.start : band.stop], source.row_window(band)
+            if not np.diff(np.sort(named)).all():
+                named, from_end = np.unique(named[::-1], return_index=True)
+                repeating, part = part, self.empty(len(named), source.cols)
+                self.gather_rows(part, repeating, len(band) - 1 - from_end)
+            self._move_rows("scatter_rows", target, part, named)
 
     def transpose(self, target: DeviceBlock, source: DeviceBlock) -> None:
         with self.card as lane:

@@ -1,11 +1,11 @@
-"""From whatever users hold to storage. SciPy, galois and tensor libraries are never imported."""
+"""From whatever users hold to storage. The libraries that made it are never imported."""
 
 from typing import Any
 
 import numpy as np
 
 from f2core import conversion, cpu
-from f2core.interop import sparse, tensors
+from f2core.interop import sage, sparse, tensors
 from f2core.storage import Storage
 
 
@@ -20,6 +20,8 @@ def as_entries(data: Any) -> Any:
         return data
     if sparse.is_sparse(data):
         return data if len(data.shape) == 2 else sparse.vector_entries(data)
+    if sage.is_element(data):
+        return sage.entries(data)
     if tensors.is_tensor(data):
         if tensors.gpu_of(data) is None:
             return tensors.host_array(data)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f2core import conversion, cpu
-from f2core.blocks import HostBlock, bands, limb_count
+from f2core.blocks import HostBlock, limb_count, tiles
 
 BYTES_AT_A_TIME = 1 << 22
 _MIRRORED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
@@ -95,6 +95,6 @@ def _is_big(bitorder: str) -> bool:
 
 
 def _copy_bytes(target: NDArray[np.uint8], source: NDArray[np.uint8], mirror: bool) -> None:
-    for band in bands(len(source) if source.size else 0, BYTES_AT_A_TIME // (source.shape[1] or 1)):
-        part = source[band.start : band.stop]
-        target[band.start : band.stop] = _MIRRORED[part] if mirror else part
+    for rows, cols in tiles(source.shape[0], source.shape[1], BYTES_AT_A_TIME):
+        place = slice(rows.start, rows.stop), slice(cols.start, cols.stop)
+        target[place] = _MIRRORED[source[place]] if mirror else source[place]

@@ -66,9 +66,10 @@ def export(
         raise BufferError("a Matrix is bit-packed, so a tensor of it is always a copy")
     own = dlpack.device_code(storage.backend.device)
     wanted = own if device is None else tuple(device)
+    request = dlpack.Request(stream, version, copy=True)
     if wanted[0] == dlpack.CPU:
-        options: dict[str, Any] = {"max_version": version} if version else {}
-        return cpu.unpack(storage.host_block()).__dlpack__(**options)
+        entries = storage.read(cpu.unpack)
+        return dlpack.lend(entries.ctypes.data, storage.shape, "uint8", "cpu", entries, request)
     if wanted != own:
         raise BufferError(f"the matrix is on {storage.backend.device}: move it with .to() first")
-    return gpu.backend(own[1]).lend_entries(storage.block, stream)
+    return gpu.backend(own[1]).lend_entries(storage.block, request)

@@ -21,6 +21,7 @@ using ConstLimbs = nb::ndarray<const uint64_t, nb::ndim<2>, nb::device::cpu>;
 using Entries = nb::ndarray<uint8_t, nb::ndim<2>, nb::device::cpu>;
 using ConstEntries = nb::ndarray<const uint8_t, nb::ndim<2>, nb::device::cpu>;
 using Numbers = nb::ndarray<int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using ConstNumbers = nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 void require(bool condition) {
   if (!condition) throw std::invalid_argument("an array's shape or strides do not fit the call");
@@ -121,6 +122,17 @@ void bind_writers(nb::class_<Engine>& engine) {
     const BitView in = bits(source, out.rows, 64 * source.shape(1));
     require(std::min({to, from, count}) >= 0 && to + count <= out.cols && from + count <= in.cols);
     self.run(copy_columns, out, to, in, from, count);
+  });
+  engine.def("fill_ones", [](const Engine& self, Limbs target, int64_t cols) {
+    self.run(fill_ones, bits(target, cols));
+  });
+  engine.def("gather_rows", [](const Engine& self, Limbs target, ConstLimbs source,
+                               ConstNumbers rows, int64_t cols) {
+    self.run(gather_rows, bits(target, rows.shape(0), cols), bits(source, cols), rows.data());
+  });
+  engine.def("scatter_rows", [](const Engine& self, Limbs target, ConstLimbs source,
+                                ConstNumbers rows, int64_t cols) {
+    self.run(scatter_rows, bits(target, cols), bits(source, rows.shape(0), cols), rows.data());
   });
   engine.def("transpose", [](const Engine& self, Limbs target, ConstLimbs source) {
     self.run(transpose, bits(target, source.shape(0)), bits(source, target.shape(0)));

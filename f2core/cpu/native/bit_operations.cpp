@@ -1,6 +1,7 @@
 #include "bit_operations.hpp"
 
 #include <cstring>
+#include <stdexcept>
 
 #include "common/bit_range.h"
 #include "common/philox.h"
@@ -31,11 +32,47 @@ void combine(Context context, decltype(Kernels::xor_rows) kernel, BitView target
   });
 }
 
+// A row that is named by its number costs a cache miss to begin with.
+double nanoseconds_to_move_a_row(BitView shape) {
+  return 10 + shape.limbs() * kStreamingNanosecondsPerLimb;
+}
+
+uint64_t* checked_row(BitView matrix, int64_t row) {
+  if (row < 0 || row >= matrix.rows) throw std::out_of_range("a row number is out of range");
+  return matrix.row(row);
+}
+
 }  // namespace
 
 void fill_zero(Context context, BitView target) {
   for_each_row(context, target, kStreamingNanosecondsPerLimb,
                [&](int64_t row) { std::memset(target.row(row), 0, 8 * target.limbs()); });
+}
+
+void fill_ones(Context context, BitView target) {
+  for_each_row(context, target, kStreamingNanosecondsPerLimb, [&](int64_t row) {
+    for (int64_t limb = 0; limb < target.limbs(); limb++) target.row(row)[limb] = target.mask(limb);
+  });
+}
+
+void gather_rows(Context context, BitView target, BitView source, const int64_t* rows) {
+  if (target.cols == 0) return;
+  const auto gather = [&](int64_t first, int64_t count) {
+    for (int64_t i = first; i < first + count; i++) {
+      std::memcpy(target.row(i), checked_row(source, rows[i]), 8 * target.limbs());
+    }
+  };
+  context.executor.for_each_band(target.rows, nanoseconds_to_move_a_row(target), gather);
+}
+
+// On one thread, and in order, so that the last of a repeated row counts.
+void scatter_rows(Context context, BitView target, BitView source, const int64_t* rows) {
+  if (source.cols == 0) return;
+  const int64_t rows_between_polls = 1 + 1e6 / nanoseconds_to_move_a_row(source);
+  for (int64_t i = 0, next_poll = rows_between_polls; i < source.rows; i++) {
+    if (i == next_poll) context.executor.poll(), next_poll += rows_between_polls;
+    std::memcpy(checked_row(target, rows[i]), source.row(i), 8 * source.limbs());
+  }
 }
 
 void fill_random(Context context, BitView target, uint64_t key, int64_t first_row,

@@ -23,6 +23,7 @@ struct ByteView {
 };
 
 void fill_zero(Context context, BitView target);
+void fill_ones(Context context, BitView target);
 // The target is the part of a random matrix that starts at `first_row` and column 128 * first_pair.
 void fill_random(Context context, BitView target, uint64_t key, int64_t first_row,
                  int64_t first_pair);
@@ -30,6 +31,10 @@ void fill_random(Context context, BitView target, uint64_t key, int64_t first_ro
 void copy(Context context, BitView target, BitView source);
 void copy_columns(Context context, BitView target, int64_t to, BitView source, int64_t from,
                   int64_t count);
+// Row i of the target becomes row rows[i] of the source.
+void gather_rows(Context context, BitView target, BitView source, const int64_t* rows);
+// Row i of the source goes to row rows[i] of the target. Of repeats, the last counts.
+void scatter_rows(Context context, BitView target, BitView source, const int64_t* rows);
 void add(Context context, BitView target, BitView a, BitView b);
 void intersect(Context context, BitView target, BitView a, BitView b);
 void transpose(Context context, BitView target, BitView source);

@@ -30,9 +30,9 @@ class FloatBackend:
             finally:
                 call.finish()
 
-    def lend(self, block: FloatBlock, consumer: int | None) -> object:
-        """A DLPack capsule of a contiguous block of ours, which is ready for work on `consumer`."""
+    def lend(self, block: FloatBlock, request: dlpack.Request) -> object:
+        """A DLPack capsule of a contiguous block of ours, ready for the consumer's stream."""
         with self.card:
-            block.owner.lend(consumer)
-        rows, cols = block.shape
-        return dlpack.lend(block.address, (rows, cols), block.dtype, self.card.name, block.owner)
+            block.owner.lend(request.stream)
+        (rows, cols), device = block.shape, self.card.name
+        return dlpack.lend(block.address, (rows, cols), block.dtype, device, block.owner, request)

@@ -1,0 +1,44 @@
+"""Rows as lists of the columns that hold their ones."""
+
+import itertools
+import operator
+from collections.abc import Iterable
+
+import numpy as np
+
+from f2core import coordinates
+from f2core.blocks import HostBlock, Indices
+
+
+def from_lists(rows: Iterable[Iterable[int]], cols: int) -> HostBlock:
+    if not isinstance(rows, Iterable):
+        raise TypeError(f"rows must hold a list of column numbers for each row, not {rows!r}")
+    lists = [_columns(index, row, cols) for index, row in enumerate(rows)]
+    block = HostBlock.allocate(len(lists), cols, zeroed=True)
+    owners = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), np.int64))
+    coordinates.flip(block, owners, np.fromiter(itertools.chain.from_iterable(lists), np.int64))
+    return block
+
+
+def to_lists(block: HostBlock) -> list[list[int]]:
+    starts, columns = (part.tolist() for part in coordinates.compressed_rows(block))
+    return [columns[start:stop] for start, stop in itertools.pairwise(starts)]
+
+
+def nonzero(block: HostBlock) -> tuple[Indices, Indices]:
+    starts, columns = coordinates.compressed_rows(block)
+    return np.repeat(np.arange(block.rows), np.diff(starts)), columns.astype(np.int64)
+
+
+def _columns(index: int, row: Iterable[int], cols: int) -> list[int]:
+    try:
+        given = row.tolist() if isinstance(row, np.ndarray) else list(row)
+        if bool in map(type, given):
+            raise TypeError("it holds truth values")
+        columns = list(map(operator.index, given))
+    except TypeError as error:
+        raise TypeError(f"row {index} must be a list of column numbers: {error}") from None
+    for column in (min(columns), max(columns)) if columns else ():
+        if not 0 <= column < cols:
+            raise ValueError(f"row {index} lists column {column}, and cols is {cols}")
+    return columns
