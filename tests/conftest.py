@@ -69,3 +69,15 @@ def pooled():
 def server(request):
     """Who does the floating-point work on NumPy arrays. The mark chooses the backend."""
     return request.param
+
+
+@pytest.fixture(params=[1 << 18, 5], ids=["whole", "in pieces"])
+def load_text(tmp_path, monkeypatch, request):
+    """Loads a file with this content. The readers get it at once, or in tiny pieces."""
+    monkeypatch.setattr("f2core.formats.text.PIECE_CHARACTERS", request.param)
+
+    def load(text, file="code.txt", **options):
+        (tmp_path / file).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return f2core.load(tmp_path / file, **options)
+
+    return load

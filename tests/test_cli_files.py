@@ -174,3 +174,20 @@ def test_progress_shows_on_a_terminal_only(tmp_path):
     termios.tcsetwinsize(theirs, (24, 80))
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=theirs, check=True)
     assert b"elimination" in os.read(ours, 1 << 16)
+
+
+def test_a_warning_takes_one_line_and_names_flags(run):
+    status, output, errors = run("rank -", b"0 -1 2\n1 3 -1\n")
+    assert (status, output, errors.count("\n")) == (0, b"2\n", 1)
+    assert errors.startswith("f2core rank: warning: standard input, line 1:")
+    assert ("--format qc" in errors, "--mod2" in errors) == (True, True)
+    assert run("rank - --mod2", b"0 -1 2\n1 3 -1\n") == (0, b"2\n", "")
+
+
+def test_the_options_of_the_newer_formats(run):
+    np.savez("both.npz", a=A, b=B)
+    assert run("rank both.npz")[2].endswith("pass --name a or --name b\n")
+    both = run("matmul both.npz both.npz --name a --name b")
+    np.testing.assert_array_equal(table(both), product(A, B))
+    assert run("convert - --format qc --lift 2 --to 01", b"1 -1")[1] == b"0100\n1000\n"
+    assert run("convert - --format pairs --base 1 --to hits", b"2 3")[1] == b"\n2\n"

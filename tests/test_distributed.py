@@ -318,3 +318,10 @@ def test_progress_is_reported(tmp_path):
             spread(A).save(path := tmp_path / "a.f2"),
         )
     assert seen == {"blocks": (6, 6), "elimination": (2, 3), f"writing {path}": (300, 300)}
+
+
+def test_a_warning_about_a_file_reaches_the_client(client, tmp_path):
+    (path := tmp_path / "a.txt").write_text("0 -1 2\n1 3 -1\n")
+    with pytest.warns(f2core.EntryWarning, match="line 1"):
+        assert_holds(BlockMatrix.load(path).compute(), [[0, 1, 0], [1, 1, 1]])
+    assert BlockMatrix.load(path, format="qc", lift=4).shape == (8, 12)

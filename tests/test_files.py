@@ -1,13 +1,16 @@
 """Every format both ways, the binary ones under damage, gzip, mapping and atomic saving."""
 
+import bz2
 import csv
 import gzip
 import hashlib
 import io
+import lzma
 import os
 import struct
 import sys
 import threading
+import zipfile
 import zlib
 
 import numpy as np
@@ -23,6 +26,8 @@ from f2core.formats import native
 from support import assert_holds, bits, corpus_folder, pack, peak_bytes, product, run_python
 
 FORMATS = ["f2", "alist", "mtx", "sms", "npy", "npz", "txt", "csv", "01", "b8", "limbs"]
+FORMATS += ["mat"]
+CODECS = gzip, bz2, lzma
 H = [[1, 1, 0], [0, 1, 1]]
 
 
@@ -41,10 +46,10 @@ def as_bytes(write, *arguments, **options):
 
 @pytest.fixture
 def load(tmp_path):
-    def load(data, name="matrix.dat", **options):
-        (tmp_path / name).unlink(missing_ok=True)
-        (tmp_path / name).write_bytes(data)
-        return f2core.load(tmp_path / name, **options)
+    def load(data, file="matrix.dat", **options):
+        (tmp_path / file).unlink(missing_ok=True)
+        (tmp_path / file).write_bytes(data)
+        return f2core.load(tmp_path / file, **options)
 
     return load
 
@@ -58,10 +63,10 @@ def saved(tmp_path):
     return saved
 
 
-@pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("suffix", ["", ".gz"])
+@pytest.mark.parametrize("format", [*FORMATS, "supports", "hits"])
+@pytest.mark.parametrize("suffix", ["", ".gz", ".bz2", ".xz"])
 def test_round_trips(tmp_path, format, suffix):
-    path, headerless = tmp_path / f"a.{format}{suffix}", format in ("01", "b8", "limbs")
+    path, headerless = tmp_path / f"a.{format}{suffix}", format in ("01", "b8", "limbs", "hits")
     shapes = [(0, 0), (0, 5), (1, 1), (2, 2), (9, 2), (9, 1), (1, 9), (3, 3), (7, 64), (70, 131)]
     for shape in shapes + [(3, 0)] * (not headerless):
         for density in (0, 0.3, 1):
@@ -75,7 +80,7 @@ def test_the_content_tells_the_format(load, saved, device, format):
     entries = bits(35, 3 * 64 if format == "limbs" else 131)
     data = saved(Matrix(entries, device=device), format)
     cols = entries.shape[1] if format in ("b8", "limbs") else None
-    for content in (data, gzip.compress(data)):
+    for content in (data, *(codec.compress(data) for codec in CODECS)):
         matrix = load(content, "misnamed.txt", cols=cols, device=device)
         assert matrix.device.startswith(device)
         assert_holds(matrix, entries)
@@ -158,11 +163,80 @@ def test_numpy_arrays(load, dtype, order):
 
 
 @pytest.mark.parametrize("layout", ["csr", "csc", "coo", "bsr", "dia"])
-def test_scipy_archives(load, layout):
+def test_scipy_archives(load, layout, monkeypatch):
+    monkeypatch.setattr("f2core.formats.npz.ENTRIES_AT_A_TIME", 4)
     values = np.random.default_rng(2).integers(-2, 4, (6, 70))
     sparse = scipy.sparse.csr_array(values)
     sparse = sparse.tobsr((2, 5)) if layout == "bsr" else sparse.asformat(layout)
     assert_holds(load(as_bytes(scipy.sparse.save_npz, sparse)), values % 2)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_coordinates_in_one_array(load, order):
+    coords = np.array(np.nonzero(H), order=order)
+    assert_holds(
+        load(as_bytes(np.savez, format="coo", shape=(2, 3), coords=coords, data=[1] * 4)), H
+    )
+
+
+def test_one_array_of_several(load):
+    data = as_bytes(np.savez, hx=H, hz=bits(3, 70), note=["text"])
+    assert_holds(load(data, name="hz"), bits(3, 70))
+    with pytest.raises(FormatError, match=r'pass name="hx" or name="hz"$'):
+        load(data)
+
+
+@pytest.mark.parametrize("format", ["txt", "01", "npy", "b8"])
+def test_rows_longer_than_a_piece(tmp_path, monkeypatch, format):
+    for module in ("growing", "npy", "raw"):
+        monkeypatch.setattr(f"f2core.formats.{module}.PIECE_BYTES", 100)
+    f2core.save(path := tmp_path / f"a.{format}", entries := bits(3, 1001))
+    monkeypatch.undo()
+    assert_holds(f2core.load(path, cols=1001), entries)
+    monkeypatch.setattr("f2core.formats.growing.PIECE_BYTES", 100)
+    monkeypatch.setattr(f"f2core.formats.{'npy' if format == 'npy' else 'raw'}.PIECE_BYTES", 100)
+    assert_holds(f2core.load(path, cols=1001), entries)
+
+
+@pytest.mark.parametrize(
+    ("start", "file", "kind"),
+    [
+        (b"\x28\xb5\x2f\xfd", "a.b8", "zstd"),
+        (b"\x89PNG\r\n\x1a\n", "a", "PNG"),
+        (b"\x89HDF\r\n\x1a\n", "a.mat", "HDF5"),
+        (b"MATLAB 7.3 MAT-file", "a.mat", "-v7"),
+        (b"\x80\x04\x95\x10" + bytes(7), "a", "pickle"),
+        (b"\x01\x02", "a.r8", "r8"),
+        (b"1" * 64, "a.r8", "r8"),
+        (b"\x01\x02", "a.xlsx", "xlsx"),
+        (b"\x01\x02", "a.b8.bz2", "does not start as bzip2"),
+        (b"P1\n2 3\n1 1\n0 1\n1 0".ljust(64), "a", "PBM"),
+        (b"shot D0\nshot\n".ljust(64), "a", "dets"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_known_kinds_of_file_are_refused_by_name(load, start, file, kind):
+    with pytest.raises(FormatError, match=f": .*{kind}"):
+        load(start.ljust(64, b"\0"), file, cols=64)
+
+
+@pytest.mark.parametrize(
+    ("member", "cause"), [("[Content_Types].xml", "xlsx"), ("h.csv", "unpack")]
+)
+def test_other_zip_archives_are_refused_by_name(load, member, cause):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr(member, "1,0")
+    with pytest.raises(FormatError, match=cause):
+        load(file.getvalue())
+
+
+def test_a_signature_counts_for_more_than_a_width_and_a_name(load, saved):
+    assert_holds(load(saved(bits(5, 64), "mat"), cols=64), bits(5, 64))
+    assert_holds(load(b"1,1,0\n0,1,1\n", "export.xls"), H)
+    assert_holds(load(b"1 1 0\n0 1 1\n", "ascii.mat"), H)
+    assert load(b"\x89PNG\r\n\x1a\n", format="b8", cols=8).shape == (8, 8)
+    for codec, suffix in ((bz2, "bz2"), (lzma, "xz")):
+        assert load(codec.compress(b"\x01\x02"), f"a.b8.{suffix}", cols=8).to_ints() == [1, 2]
 
 
 class Trap:
@@ -173,6 +247,12 @@ class Trap:
 def csr(**changes):
     parts = {"format": b"csr", "shape": (1, 3), "data": [1], "indices": [2], "indptr": [0, 1]}
     return as_bytes(np.savez, **parts | changes)
+
+
+def hiding_members(archive):
+    """A long comment on the first member swallows the others."""
+    length = archive.index(b"PK\x01\x02") + 33
+    return archive[:length] + b"\x40" + archive[length + 1 :]
 
 
 def npy_header(shape):
@@ -206,6 +286,13 @@ def npy_header(shape):
         (b"\x01\x80", {"format": "b8", "cols": 7}, "row 1 has a one past"),
         (gzip.compress(bytes(range(256)))[:160], {"format": "b8", "cols": 8}, "gzip stream"),
         (gzip.compress(b"1 0 1\n")[:-3], {}, "gzip stream is damaged"),
+        (bz2.compress(b"1 0 1\n")[:-3], {}, "bzip2 stream is damaged"),
+        (lzma.compress(b"1 0 1\n")[:-3], {}, "xz stream is damaged"),
+        (gzip.compress(bz2.compress(b"1")), {"cols": 8}, "compressed twice"),
+        (as_bytes(np.savez, indices=[0, 2]), {}, "as a sparse matrix would"),
+        (hiding_members(as_bytes(np.savez, hx=H, hz=H)), {}, "lists 1 of its 2 members"),
+        (as_bytes(np.savez, hx=H), {"name": "hz"}, "'hx', and no 'hz'"),
+        (as_bytes(np.save, H), {"name": "hz"}, "name= is for npz and mat"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -234,7 +321,12 @@ def test_a_header_larger_than_memory_is_refused(load, data):
 
 def test_the_unzip_limit(load):
     rows = b"0 0 1\n" * 10_000
-    for data in (gzip.compress(rows), as_bytes(np.savez_compressed, np.ones((10_000, 3), "u2"))):
+    ones = np.ones((10_000, 3), "u2")
+    arrays = (
+        as_bytes(np.savez_compressed, ones),
+        as_bytes(scipy.io.savemat, {"H": ones}, do_compression=True),
+    )
+    for data in (*(codec.compress(rows) for codec in CODECS), *arrays):
         with pytest.raises(FormatError, match=r"more than 59999 bytes.*unzip_limit="):
             load(data, unzip_limit=59_999)
         assert len(load(data, unzip_limit=61_000)) == 10_000
@@ -310,6 +402,9 @@ def test_named_pipes(tmp_path):
         (lambda path: f2core.load(path, mmap=True), ValueError, "mmap=True needs an f2"),
         (lambda path: f2core.load(path, header=0), TypeError, "header"),
         (lambda path: f2core.save(path.with_suffix(".dat"), H), ValueError, "format="),
+        (lambda path: f2core.save(path, H, format="qc"), ValueError, "only read"),
+        (lambda path: f2core.load(path, base=2), ValueError, "base must be 0 or 1"),
+        (lambda path: f2core.load(path, lift=0), ValueError, "lift"),
         (lambda path: f2core.save(Matrix(H), path), TypeError, "a path and then a matrix"),
         (lambda path: f2core.save(path, [[0.5]]), ValueError, "0.5"),
         (lambda path: f2core.save(path, np.zeros((3, 0)), format="b8"), ValueError, "no columns"),

@@ -1,8 +1,9 @@
 """Text files as people save them, and as they get damaged."""
 
-import contextlib
+import functools
 import io
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import f2core
-from f2core.formats import text as text_layer
 from support import assert_holds, bits
 
 H = [[1, 1, 0], [0, 1, 1]]
@@ -41,15 +41,10 @@ HABITS = {
 }
 
 
-@pytest.fixture(params=[1 << 20, 5], ids=["whole", "in pieces"])
-def load(tmp_path, monkeypatch, request):
-    monkeypatch.setattr(text_layer, "PIECE_BYTES", request.param)
-
-    def load(text, name="code.txt", **options):
-        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return f2core.load(tmp_path / name, **options)
-
-    return load
+@pytest.fixture
+def load(load_text):
+    """These tests are of the entries' parities. Others are of the warning."""
+    return functools.partial(load_text, mod2=True)
 
 
 @pytest.mark.parametrize("habit", HABITS)
@@ -126,6 +121,7 @@ def test_ordinary_integers_are_no_labels(load, rows, cols):
 def test_options_never_drop_entries_that_the_file_has_settled(load):
     assert_holds(load('"V1" "V2" "V3"\n"1" 1 1 0\n"2" 0 1 1\n', header=True, labels=True), H)
     assert_holds(load("a,b,c\n1,1,0\n0,1,1\n", header=True), H)
+    assert_holds(load("Checks\n0,1\n1,0\n", header=True), [[1, 0]])
     with pytest.raises(f2core.FormatError, match="3 columns, not cols=2"):
         load("0 1 1\n1 1 0\n", cols=2)
 
@@ -157,6 +153,18 @@ def test_alist_details(load):
         ("1010 1101\n1111 1000\n", 'format="txt"', {"format": "txt"}, [[0, 1], [1, 0]]),
         ("2 3 1\n2 2 1\n", 'format="txt"', {"format": "txt"}, [[0, 1, 1], [0, 0, 1]]),
         ("01 10\n11 00\n", 'format="01"', {"format": "01"}, [[0, 1, 1, 0], [1, 1, 0, 0]]),
+        (
+            "2 4\n0110\n1100\n",
+            "header=True",
+            {"format": "01", "header": True},
+            [[0, 1, 1, 0], [1, 1, 0, 0]],
+        ),
+        (
+            "0 2\n1 3 4\n2",
+            'format="supports"',
+            {"format": "supports"},
+            np.eye(5)[[0, 1, 2]] + [[0, 0, 1, 0, 0], [0, 0, 0, 1, 1], [0] * 5],
+        ),
         ("", "cols=", {"cols": 3}, np.zeros((0, 3))),
     ],
 )
@@ -209,8 +217,19 @@ def test_two_readings_name_the_option_that_decides(load, text, named, options, e
         (None, "1,000\t1\t0\n1\t1\t1\n", "line 1: .* decimals or thousands"),
         (None, "1,0;0,0", "line 1: the semicolons may end rows"),
         (None, "1 0 1; 0 1 1", "line 1: the semicolons may end rows"),
-        (None, "[[1,0],[0,1]]", "line 1: with brackets"),
-        (None, "[[1 0\n 0 1]]", "line 1: with brackets"),
+        (None, "1 0\n[0 1]", "line 2: with brackets"),
+        (None, "1//1 0//1 1//1\n0//1 1//1 1//1", "line 1: '1//1' is not an integer"),
+        (None, "1,#REF!\n1,1\n0,1", "line 1: '#REF!' is not an integer"),
+        (None, "#¡REF!,1\n#N/D,0", "line 1: '#¡REF!' is not an integer"),
+        (None, "1.0 1.0x\n1.0 1.0\n0.0 1.0", "line 1: '1.0x' is not an integer"),
+        (None, "TRUE,FALSX\nTRUE,TRUE\nFALSE,TRUE", "line 1: 'FALSX' is not an integer"),
+        (None, "TRUE TRUEFALSE\nTRUE TRUE TRUE", "line 1: 'TRUEFALSE' is not an integer"),
+        (None, "1,1\n1,####", "line 2: '####' is not an integer"),
+        (None, "####\t1\n1\t1", "line 1: '####' is not an integer"),
+        (None, "1 1.#INF\n0 1.#INF", "line 1: '1.#INF' is not an integer"),
+        (None, "1,1\n1,", "line 2: this row has an empty cell"),
+        (None, '"' * 1000 + "1", "line 1: this line starts with nothing but empty cells"),
+        (None, "01" * 10_000 + "x", "line 1: '0101.*' is not an integer"),
         (None, "a,b,c\n1,,0\n0,,1\n", "line 2: the column 'b' is empty"),
         (None, "####,####\n0,1\n1,1\n", "line 1: '####' is not an integer"),
         (None, "Err:502,Err:502\n0,1\n1,1\n", "line 1: 'Err:502' is not an integer"),
@@ -261,7 +280,72 @@ def test_long_rows_and_many_lines(load):
 def test_damage_gives_a_format_error_or_a_sound_matrix(load, text, edits, format, header, labels):
     for start, length, inserted in edits:
         text = text[:start] + inserted + text[start + length :]
-    with contextlib.suppress(f2core.FormatError):
-        matrix = load(text, format=format, header=header, labels=labels)
+    given = {"format": format, "header": header, "labels": labels}
+    try:
+        matrix = load(text, **given)
+    except f2core.FormatError as error:
+        # Whatever the error advises must work.
+        for advice in filter(None, str(error).partition(": pass ")[2].split(" or ")):
+            load(text, **given | eval(f"dict({advice.replace(' with ', ', ')})"))
+    else:
         if len(matrix) * matrix.shape[1] < 10**6:
             assert_holds(matrix, matrix.to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("text", "where", "expected"),
+    [
+        (
+            "3 2 4\n\n0 -1 2\n1 3 -1",
+            "line 1: .* row 1, column 1 is '3'",
+            [[1, 0, 0], [0, 1, 0], [1, 1, 1]],
+        ),
+        (
+            "c,q0,q1\nA,1,1\nB,0,1\nTotal,1,2",
+            "line 4: .* row 3, column 2 is '2'",
+            [[1, 1], [0, 1], [1, 0]],
+        ),
+        ("1 0\n-1 1\n", "line 2: .* row 2, column 1 is '-1'", [[1, 0], [1, 1]]),
+        ("[[0, 1],\n [1, 1e1]]", "line 2: .* row 2, column 2 is '1e1'", [[0, 1], [1, 0]]),
+    ],
+)
+def test_an_entry_that_is_no_bit_loads_with_a_warning(load_text, text, where, expected):
+    with pytest.warns(f2core.EntryWarning, match=f'{where}.*"qc".*"supports".*"pairs"') as seen:
+        assert_holds(load_text(text), expected)
+    assert [Path(warning.filename).name for warning in seen] == ["conftest.py"]
+    assert_holds(load_text(text, mod2=True), expected)
+
+
+def test_bits_in_any_spelling_give_no_warning(load_text):
+    assert_holds(load_text("1.0e+00 TRUE -0\n0.0 +1 10e-1\n"), H)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_wide_encodings_are_never_taken_for_raw_rows(load, encoding):
+    assert_holds(load("1 1 0\n0 1 1\n".encode(encoding), "code.dat", cols=3), H)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda rows: "\n".join(" ".join(row) + " # 1 0 " * 40 for row in rows),
+        lambda rows: "\n".join(map("".join, rows)),
+        lambda rows: "\n".join(";".join(f"{x},0" for x in row) + ";" for row in rows),
+        lambda rows: "\n".join(
+            [",".join(["", *map(str, range(300))])]
+            + [",".join([f"row {i}", *row]) for i, row in enumerate(rows)]
+        ),
+        lambda rows: "7 300\n" + "\n".join(map(" , ".join, rows)),
+        lambda rows: str([list(map(int, row)) for row in rows]),
+    ],
+    ids=["comments", "01", "decimal commas", "pandas", "size line", "brackets"],
+)
+def test_lines_longer_than_a_piece(load_text, monkeypatch, write):
+    monkeypatch.setattr("f2core.formats.text.PIECE_CHARACTERS", 29)
+    monkeypatch.setattr("f2core.formats.text.LONGEST_WHOLE_LINE", 70)
+    entries = bits(7, 300)
+    text = write(entries.astype(str).tolist())
+    assert_holds(load_text(text), entries)
+    last = max(text.rfind(" 0 ", 0, len(text) - 300), text.rfind("0", 0, len(text) - 300))
+    with pytest.raises(f2core.FormatError, match=r"line \d"):
+        load_text(text[:last] + "x" + text[last + 1 :])

@@ -19,13 +19,15 @@ STANDARD_STREAM = "-"
 _ANSWERS = {"yes": True, "no": False, "auto": None}
 # The library's messages name arguments, which are flags here.
 _FLAGS = {
-    r'format="([\w-]+)"': r"--format \1",
+    r'(format|name)="([^"]*)"': r"--\1 \2",
     r"(header|labels)=True": r"--\1 yes",
     r"(header|labels)=False": r"--\1 no",
-    r"cols=(\d+)": r"--cols \1",
-    r"cols=": "--cols",
+    r"mod2=True": "--mod2",
+    r"\b(cols|lift|base)=(\d+)": r"--\1 \2",
+    r"\b(cols|lift|base|name)=": r"--\1",
     r"unzip_limit=": "--unzip-limit",
 }
+_FOR_EACH_FILE = ("format", "cols", "header", "labels", "name", "lift", "base")
 
 
 def add_inputs(parser: argparse.ArgumentParser, **inputs: str) -> None:
@@ -33,17 +35,21 @@ def add_inputs(parser: argparse.ArgumentParser, **inputs: str) -> None:
     for name, meaning in inputs.items():
         parser.add_argument(name, metavar=name.upper(), help=f"{meaning}, or - for standard input")
     parser.set_defaults(inputs=list(inputs))
-    note = "Give each of the first four once for both files, or twice; 'auto' skips a file."
+    note = "Give each of the first seven once for both files, or twice; 'auto' skips a file."
     group = parser.add_argument_group("reading", note if len(inputs) > 1 else None)
     group.add_argument(
         "--format",
         action="append",
         choices=[*streams.FORMATS, "auto"],
         metavar="FORMAT",
-        help=f"one of {', '.join(streams.FORMATS)} (default: told from the content)",
+        help=f"one of {', '.join(streams.FORMATS)} (default: told from the content or the suffix)",
     )
     group.add_argument(
-        "--cols", action="append", type=_width, metavar="N", help="the width of b8 or limbs rows"
+        "--cols",
+        action="append",
+        type=_count_or_auto,
+        metavar="N",
+        help="the width, if it is not stored",
     )
     for flag, meaning in (
         ("--header", "line is a header"),
@@ -55,6 +61,17 @@ def add_inputs(parser: argparse.ArgumentParser, **inputs: str) -> None:
             choices=list(_ANSWERS),
             help=f"whether dense text's first {meaning}, where that is unclear",
         )
+    group.add_argument("--name", action="append", help="the variable or array in a mat or npz file")
+    for flag, metavar, meaning in (
+        ("--lift", "Z", "the side of a block in a bare qc table"),
+        ("--base", "0|1", "what supports and pairs count from"),
+    ):
+        group.add_argument(
+            flag, action="append", type=_count_or_auto, metavar=metavar, help=meaning
+        )
+    group.add_argument(
+        "--mod2", action="store_true", help="dense text is meant to have entries beyond 0 and 1"
+    )
     group.add_argument(
         "--unzip-limit", type=_count, metavar="BYTES", help="the most to unzip from one file"
     )
@@ -77,7 +94,7 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--to",
-        choices=list(streams.FORMATS),
+        choices=list(streams.WRITERS),
         metavar="FORMAT",
         help="the result's format (default: by the suffix, and txt on standard output)",
     )
@@ -91,15 +108,21 @@ def reading(options: argparse.Namespace, *, map_large: bool = False) -> Iterator
         raise ValueError("only one matrix can come from standard input")
     if "output" in options:
         _check_output(options)
-    said = [_for_each(options, flag, len(paths)) for flag in ("format", "cols", "header", "labels")]
+    said = {flag: _for_each(options, flag, len(paths)) for flag in _FOR_EACH_FILE}
+    common = {"mod2": options.mod2, "unzip_limit": options.unzip_limit}
+    hints = [
+        streams.checked_hints(**{flag: values[index] for flag, values in said.items()}, **common)
+        for index in range(len(paths))
+    ]
     progress = sys.stderr.isatty() if options.progress is None else options.progress
     with settings.config(backend=options.backend, threads=options.threads, progress=progress):
-        found = [
-            _read(path, Hints(*own)._replace(unzip_limit=options.unzip_limit), map_large)
-            for path, *own in zip(paths, *said, strict=True)
-        ]
-        options.formats = [format for _, format in found]
-        yield [matrix for matrix, _ in found]
+        found = [_read(path, own, map_large) for path, own in zip(paths, hints, strict=True)]
+        for path, loaded in zip(paths, found, strict=True):
+            if loaded.warning:
+                warning = " ".join(_with_flags(loaded.warning, path).splitlines())
+                print(f"f2core {options.command}: warning: {warning}", file=sys.stderr)
+        options.formats = [loaded.format for loaded in found]
+        yield [from_block(loaded.block) for loaded in found]
 
 
 def deliver(options: argparse.Namespace, result: Matrix, **facts: Any) -> None:
@@ -129,7 +152,7 @@ def _check_output(options: argparse.Namespace) -> None:
     if is_printed(options):
         if options.json and options.to:
             raise ValueError("--json and --to both want standard output: add -o FILE")
-        if options.to in ("f2", "npy", "npz", "b8", "limbs") and sys.stdout.isatty():
+        if options.to and streams.FORMATS[options.to].is_binary and sys.stdout.isatty():
             raise ValueError(f"{options.to} is binary, and would garble the terminal: add -o FILE")
         return
     streams.format_for(options.output, options.to, "--to")
@@ -139,32 +162,35 @@ def _check_output(options: argparse.Namespace) -> None:
         raise ValueError(f"there is no folder {folder}")
 
 
-def _read(path: str, hints: Hints, map_large: bool) -> tuple[Matrix, str]:
+def _read(path: str, hints: Hints, map_large: bool) -> streams.Loaded:
     try:
         if path == STANDARD_STREAM:
-            block, format = streams.read(sys.stdin.buffer, "standard input", hints)
-        else:
-            is_large = map_large and os.path.getsize(path) > pieces.PIECE_BYTES
-            mapped = is_large and hints.format in (None, "f2") and native.is_mappable(path)
-            with open(path, "rb") as file:
-                block, format = streams.read(file, path, hints._replace(mmap=mapped))
+            return streams.read(sys.stdin.buffer, "standard input", hints)
+        is_large = map_large and os.path.getsize(path) > pieces.PIECE_BYTES
+        mapped = is_large and hints.format in (None, "f2") and native.is_mappable(path)
+        with open(path, "rb") as file:
+            return streams.read(file, path, hints._replace(mmap=mapped))
     except FormatError as error:
-        name = path if str(error).startswith(path) else ""
-        cause = str(error).removeprefix(name)
-        for argument, flag in _FLAGS.items():
-            cause = re.sub(argument, flag, cause)
-        raise FormatError(name + cause) from None
-    return from_block(block), format
+        raise FormatError(_with_flags(str(error), path)) from None
+
+
+def _with_flags(message: str, path: str) -> str:
+    name = path if message.startswith(path) else ""
+    cause = message.removeprefix(name)
+    for argument, flag in _FLAGS.items():
+        cause = re.sub(argument, flag, cause)
+    return name + cause
 
 
 def _for_each(options: argparse.Namespace, flag: str, files: int) -> list[Any]:
-    given = [_ANSWERS.get(value, value) for value in getattr(options, flag) or ["auto"]]
+    meanings = _ANSWERS if flag in ("header", "labels") else {"auto": None}
+    given = [meanings.get(value, value) for value in getattr(options, flag) or ["auto"]]
     if len(given) > files:
         raise ValueError(f"--{flag} is given {len(given)} times, more than there are files")
     return given * (files // len(given))
 
 
-def _width(text: str) -> int | str:
+def _count_or_auto(text: str) -> int | str:
     return text if text == "auto" else _count(text)
 
 

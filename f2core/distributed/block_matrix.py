@@ -57,12 +57,19 @@ class BlockMatrix:
         header: bool | None = None,
         labels: bool | None = None,
         unzip_limit: int | None = None,
+        name: str | None = None,
+        lift: int | None = None,
+        base: int | None = None,
+        mod2: bool = False,
     ) -> "BlockMatrix":
         """From a file that every worker can read. The options are those of `f2core.load`.
 
         An f2 file is read a block at a time, when needed. Any other is read now, by one worker.
         """
-        hints = streams.checked_hints(format, cols, header, labels, False, unzip_limit)
+        layout = {"format": format, "cols": cols, "header": header, "labels": labels}
+        hints = streams.checked_hints(
+            **layout, name=name, lift=lift, base=base, mod2=mod2, unzip_limit=unzip_limit
+        )
         # The workers may have another working directory.
         absolute = os.path.join(os.getcwd(), os.fsdecode(path))
         return _wrap(*reading.load(absolute, _side(block), hints))

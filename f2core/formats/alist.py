@@ -19,7 +19,7 @@ from f2core import coordinates, cpu
 from f2core.backend import transposed
 from f2core.blocks import HostBlock, Indices, bands
 from f2core.errors import FormatError
-from f2core.formats import text, words
+from f2core.formats import titles, words
 from f2core.formats.source import Source
 
 NUMBERS_AT_A_TIME = 1 << 18
@@ -96,7 +96,7 @@ def _lines(table: Indices) -> bytes:
 
 
 def _numbers(source: Source, rows_first: bool) -> tuple[Indices, Fault]:
-    first_line = text.first_lines(source, "an alist matrix")[0].number
+    first_line = titles.first_lines(source, "an alist matrix")[0].number
     parts: list[Indices] = []
     total = 0
     for piece in words.read(source, first_line):

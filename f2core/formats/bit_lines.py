@@ -6,7 +6,7 @@ import numpy as np
 
 from f2core import cpu
 from f2core.blocks import HostBlock
-from f2core.formats import growing, text, words
+from f2core.formats import growing, text, titles
 from f2core.formats.source import Source
 
 
@@ -15,30 +15,39 @@ def is_row(line: text.Line) -> bool:
 
 
 def read(source: Source) -> HostBlock:
-    if source.hints.cols is not None and next(text.lines(source), None) is None:
-        return source.zeros(0, source.hints.cols)
-    first = text.first_lines(source, "a matrix, and cols= is not given")[0]
-    result = growing.Rows(source, len(b"".join(first.words)))
-    for number, piece in text.pieces(source, first.number):
+    if not any(titles.head(source)):
+        return source.empty(1)
+    first_line = titles.first_lines(source, "a matrix")[0].number + bool(source.hints.header)
+    rows = growing.Rows(source, "bits")
+    for number, piece in text.pieces(source, first_line):
         bare = piece.translate(text.TO_SPACES).replace(b" ", b"")
-        found = words.Words(source, number, bare)
         bits = bare.replace(b"\n", b"")
         if stray := bits.translate(None, b"01"):
             line = number + bare.count(b"\n", 0, bare.index(stray[:1]))
-            raise source.fault(f"{text.quoted(stray[:1])} is neither 0 nor 1", line)
-        lengths = found.ends - found.starts
-        if (wrong := np.flatnonzero(lengths != result.cols)).size:
-            cause = f"the first row has {result.cols} bits, but this line has {lengths[wrong[0]]}"
-            raise found.fault(int(wrong[0]), cause)
+            cure = {"header": [True]} if line == first_line and _is_size(source) else {}
+            raise source.fault(f"{text.quoted(stray[:1])} is neither 0 nor 1", line, **cure)
         if bits:
-            rows = np.frombuffer(bits, np.uint8).reshape(-1, result.cols)
-            result.append(rows, int(found.lines[-1]))
-    return result.finish()
+            ends = np.flatnonzero(np.frombuffer(bare + b"\n", np.uint8) == ord("\n"))
+            lengths = np.diff(ends, prepend=-1) - 1
+            filled = np.flatnonzero(lengths)
+            rows.add(
+                np.frombuffer(bits, np.uint8), number + filled, lengths[filled], number + filled
+            )
+    block = rows.finish()
+    return block if block.rows else source.empty(first_line)
+
+
+def _is_size(source: Source) -> bool:
+    """Whether the first line is a few counts, and so not a damaged row of bits."""
+    first = titles.head(source)[1][0]
+    return len(first.words) <= 2 and all(word.isdigit() and len(word) < 8 for word in first.words)
 
 
 def write(block: HostBlock) -> Iterator[tuple[int, bytes]]:
     growing.require_countable(block, "01")
-    for band in growing.text_bands(block):
-        characters = np.full((len(band), block.cols + 1), ord("\n"), np.uint8)
-        characters[:, :-1] = cpu.unpack(block.row_window(band)) + ord("0")
-        yield band.stop, characters.tobytes()
+    for rows, cols in growing.text_tiles(block):
+        characters = np.full(
+            (len(rows), len(cols) + (cols.stop == block.cols)), ord("\n"), np.uint8
+        )
+        characters[:, : len(cols)] = cpu.unpack(block.window(rows, cols)) + ord("0")
+        yield rows.stop, characters.tobytes()

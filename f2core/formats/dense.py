@@ -7,7 +7,7 @@ import numpy as np
 
 from f2core import cpu
 from f2core.blocks import HostBlock
-from f2core.formats import growing, layout, text, words
+from f2core.formats import brackets, growing, layout, text, titles, words
 from f2core.formats.source import Source
 
 # No line of entries can say that a matrix is 0 by 3.
@@ -15,45 +15,27 @@ _EMPTY_NOTE = re.compile(rb"# an empty matrix of shape (0|\d{1,18}(?= x 0\n)) x 
 
 
 def read(source: Source) -> HostBlock:
-    titles, first = text.head(source)
-    if not (titles or first):
-        return _read_empty(source)
-    plan = layout.Layout(source, titles + first)
-    result = growing.Rows(source, plan.cols)
+    if first_line := brackets.opening_line(source):
+        return brackets.read(source, first_line)
+    above, first = titles.head(source)
+    if not (above or first):
+        note = _EMPTY_NOTE.match(text.opening(source))
+        return source.zeros(int(note[1]), int(note[2]), 1) if note else source.empty(1)
+    plan, rows = layout.Layout(source, above + first), growing.Rows(source)
     for number, piece in text.pieces(source, plan.first_line):
         found = words.Words(source, number, plan.entries_of(number, piece))
-        if len(found):
-            entries = found.parities()
-            _refuse_runs_of_bits(found)
-            found.require_width(plan.cols, f"the first row has {plan.cols} entries")
-            result.append(entries.reshape(-1, plan.cols), int(found.lines[-1]))
-    plan.require_rows(result.count, result.last_line)
-    return result.finish()
+        rows.add_words(found, np.repeat(found.lines, found.widths), None)
+    block = rows.finish()
+    plan.require_rows(block, rows.last_line)
+    return block
 
 
 def write(block: HostBlock, separator: bytes) -> Iterator[tuple[int, bytes]]:
     if not (block.rows and block.cols):
         yield 0, b"# an empty matrix of shape %d x %d\n" % (block.rows, block.cols)
-        return
-    for band in growing.text_bands(block):
-        characters = np.full((len(band), 2 * block.cols), ord(separator), np.uint8)
-        characters[:, ::2] = cpu.unpack(block.row_window(band)) + ord("0")
-        characters[:, -1] = ord("\n")
-        yield band.stop, characters.tobytes()
-
-
-def _read_empty(source: Source) -> HostBlock:
-    if note := _EMPTY_NOTE.match(text.opening(source)):
-        return source.zeros(int(note[1]), int(note[2]), 1)
-    if source.hints.cols is None:
-        raise source.fault("the file holds no entries; if it has no rows on purpose, give cols=", 1)
-    return source.zeros(0, source.hints.cols)
-
-
-def _refuse_runs_of_bits(found: words.Words) -> None:
-    """Read as a number, 0110 would lose three of its four entries."""
-    long = np.flatnonzero(found.plain & (found.ends - found.starts > 1))
-    for index in long[found.characters[found.starts[long]] == words.ZERO].tolist():
-        if not found.word(index).strip(b"01"):
-            cause = f"{text.quoted(found.word(index))} looks like a run of bits"
-            raise found.fault(index, f'{cause}: separate the entries, or pass format="01"')
+    for rows, cols in growing.text_tiles(block):
+        characters = np.full((len(rows), 2 * len(cols)), ord(separator), np.uint8)
+        characters[:, ::2] = cpu.unpack(block.window(rows, cols)) + ord("0")
+        if cols.stop == block.cols:
+            characters[:, -1] = ord("\n")
+        yield rows.stop, characters.tobytes()

@@ -1,37 +1,101 @@
-"""Matrices that are read or written a few rows at a time, with no header to give their size."""
+"""Matrices that are read a piece at a time, with no header to give their size."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from f2core import cpu
-from f2core.blocks import HostBlock, bands, limb_count
+from f2core.blocks import HostBlock, Indices, limb_count, tiles
+from f2core.errors import FormatError
+from f2core.formats import numerals, text
 from f2core.formats.source import PIECE_BYTES, Source
+from f2core.formats.words import Words
 
 
 class Rows:
-    def __init__(self, source: Source, cols: int) -> None:
-        self.source, self.cols = source, cols
-        self.count, self.last_line = 0, 1
-        self._parts: list[HostBlock] = []
+    """Collects entries in the order of the text. A row may go on from one piece to the next."""
 
-    def append(self, entries: NDArray[np.uint8], last_line: int) -> None:
-        """The low bit of each entry counts."""
-        self.count, self.last_line = self.count + len(entries), last_line
-        size = 8 * self.count * limb_count(self.cols)
-        self.source.require_memory(2 * size, "reading so many rows", last_line)
-        self._parts.append(HostBlock.allocate(len(entries), self.cols))
-        cpu.pack(self._parts[-1], entries)
+    def __init__(self, source: Source, unit: str = "entries") -> None:
+        self.source, self.unit = source, unit
+        self.cols = -1  # until the first row has ended
+        self.count, self.last_line = 0, 1
+        self._open = np.empty((3, 0), np.int64)  # the last row: its key, its length and its line
+        self._packed = bytearray()
+        self._loose: NDArray[Any] = np.empty(0, np.uint8)  # too few to fill a byte
+
+    def add_words(self, words: Words, keys: Indices, chosen: NDArray[np.bool_] | None) -> None:
+        """The words, or the chosen ones, as numbers. Those of one row have the same key."""
+        places = np.arange(len(words)) if chosen is None else np.flatnonzero(chosen)
+        if len(places):
+            entries, keys = words.entries(places), keys[places]
+            if self.source.non_bit is None and entries.max() >= numerals.NOT_A_BIT:
+                first = int((entries >= numerals.NOT_A_BIT).argmax())
+                self._note_non_bit(words, int(places[first]), keys[: first + 1])
+            starts = np.flatnonzero(np.diff(keys, prepend=-1))
+            lengths = np.diff(starts, append=len(keys))
+            self.add(entries, keys[starts], lengths, words.lines_of(places[starts]))
+
+    def add(self, bits: NDArray[np.uint8], keys: Indices, lengths: Indices, lines: Indices) -> None:
+        """The low bit of each entry counts. The other arguments have an item for each row."""
+        rows = np.stack([keys, lengths, lines])
+        if self._open.size and self._open[0, 0] == keys[0]:
+            self._open[1] += lengths[0]
+            rows = rows[:, 1:]
+        rows = np.hstack([self._open, rows])
+        self._close(rows[:, :-1])
+        self._open = rows[:, -1:].copy()
+
+        stream = np.concatenate([self._loose, bits & 1])
+        whole = len(stream) // 8 * 8
+        self._packed += np.packbits(stream[:whole]).tobytes()
+        self._loose = stream[whole:]
+        size = len(self._packed) + 8 * max(
+            self.count * limb_count(self.cols), len(self._packed) // 8
+        )
+        self.source.require_memory(size, "reading so many entries", int(lines[-1]))
 
     def finish(self) -> HostBlock:
-        block = HostBlock.allocate(self.count, self.cols)
-        if self._parts:
-            np.concatenate([part.limbs for part in self._parts], out=block.limbs)
+        self._close(self._open)
+        self._packed += np.packbits(self._loose).tobytes()
+        stream = np.frombuffer(self._packed, np.uint8)
+        block = HostBlock.allocate(self.count, max(self.cols, 0))
+        for rows, cols in tiles(block.rows, block.cols, PIECE_BYTES):
+            (byte, bit), size = (
+                divmod(rows.start * block.cols + cols.start, 8),
+                len(rows) * len(cols),
+            )
+            entries = np.unpackbits(stream[byte:], count=bit + size)[bit:]
+            cpu.pack(block.window(rows, cols), entries.reshape(len(rows), -1))
         return block
 
+    def _close(self, rows: Indices) -> None:
+        _, lengths, lines = rows
+        if len(lengths):
+            self.cols = self.cols if self.count else int(lengths[0])
+            if (wrong := np.flatnonzero(lengths != self.cols)).size:
+                raise self._ragged(int(lengths[wrong[0]]), int(lines[wrong[0]]))
+            self.count, self.last_line = self.count + len(lengths), int(lines[-1])
 
-def text_bands(block: HostBlock) -> list[range]:
-    """Bands of about a piece, at a byte an entry."""
-    return bands(block.rows, PIECE_BYTES // block.cols) if block.cols else []
+    def _ragged(self, length: int, line: int) -> FormatError:
+        cause = f"the first row has {self.cols} {self.unit}, but this line has {length}"
+        if self.source.non_bit is None:
+            return self.source.fault(cause, line)
+        return self.source.fault(cause, line, format=["supports"])  # if it lists columns
+
+    def _note_non_bit(self, words: Words, index: int, keys: Indices) -> None:
+        """`keys` are those of this piece's entries, up to the one in question."""
+        col = int(np.count_nonzero(keys == keys[-1]))
+        if self._open.size and self._open[0, 0] == keys[-1]:
+            col += int(self._open[1, 0])
+        row = self.count + len(np.union1d(self._open[0], keys))
+        cause = f"the entry in row {row}, column {col} is {text.quoted(words.word(index))}"
+        self.source.non_bit = str(words.fault(index, cause))
+
+
+def text_tiles(block: HostBlock) -> list[tuple[range, range]]:
+    """Parts of about a piece, at a byte an entry, in the order in which a file holds them."""
+    return list(tiles(block.rows, block.cols, PIECE_BYTES))
 
 
 def require_countable(block: HostBlock, format: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 
+from f2core.blocks import HostBlock
 from f2core.formats import numerals, text
 from f2core.formats.source import Source
 from f2core.formats.table import Table
@@ -12,8 +13,8 @@ SHORTEST_RUN_OF_BITS = 4
 _COMMA_IN_NUMBER = re.compile(rb"(?<=\d),(?=\d)")
 _OTHER_SEPARATOR = re.compile(rb'\d(?:"?[ ;\t]+"?|",")[-+]?\d')
 _THOUSANDS = re.compile(rb"(?<![\d,])[1-9]\d{0,2},\d{3}(?!\d)")
-_ROWS_ON_ONE_LINE = re.compile(rb"\d[ ,\t]+[-+]?\d+ *; *[-+]?\d")
-_BRACKETED_ROW = re.compile(rb"[ \t\[]*\[[^\[\]]*\][ \t\],;]*")
+_ROWS_ON_ONE_LINE = re.compile(rb"\d[ ,\t]++[-+]?\d++ *+; *+[-+]?\d")
+_BRACKET = re.compile(rb"[\[\]{}]")
 _OCTAVE_NOTE = re.compile(rb"^# (type|rows): (.*)", re.MULTILINE)
 
 
@@ -26,17 +27,16 @@ class Layout:
                 "the semicolons may end rows: put each row on a line", lines[0].number
             )
         if self.decimal_comma:
-            changed = [self._with_decimal_points(line.number, line.text) for line in lines]
             lines = [
-                text.line_of(line.number, new) for line, new in zip(lines, changed, strict=True)
+                text.line_of(number, self._with_decimal_points(number, line), left_out)
+                for number, line, _, left_out in lines
             ]
         self.table = table = Table(source, lines)
         self.delimiter, self.first_line = table.delimiter, table.rows[0].line.number
-        self.bracketed = table.rows[0].line.text.lstrip().startswith(b"[")
+        self._goes_on = False  # the last piece ended inside a line
         self.promised_rows = table.promised_rows or self._rows_noted_by_octave()
         first_row = self._without_labels(table.rows[0].line.text)
-        self.cols = len(first_row.translate(text.TO_SPACES).split())
-        if self.cols == 0:
+        if not first_row.translate(text.TO_SPACES).strip():
             raise source.fault("this row has a label and no entries", self.first_line)
         self.gaps = self._gaps(first_row)
         self._require_named_columns_filled()
@@ -46,25 +46,29 @@ class Layout:
     def entries_of(self, first_line: int, piece: bytes) -> bytes:
         if self.decimal_comma:
             piece = self._with_decimal_points(first_line, piece)
-        piece = self._without_labels(piece)
-        self._require_same_gaps(first_line, piece)
-        if self.bracketed or b"[" in piece or b"]" in piece:
-            self._require_whole_brackets(first_line, piece)
+        if self._goes_on:  # a part in the middle of a line has no label, and no empty cells
+            rest, newline, piece = piece.partition(b"\n")
+            self._require_gaps([], first_line, rest + (newline or b"0"))
+            self._goes_on = not newline
+            return rest + newline + (self.entries_of(first_line + 1, piece) if piece else b"")
+        piece, self._goes_on = self._without_labels(piece), not piece.endswith(b"\n")
+        self._require_gaps(self.gaps, first_line, piece + b"0" * self._goes_on)
+        if stray := _BRACKET.search(piece):
+            line = first_line + piece.count(b"\n", 0, stray.start())
+            raise self.source.fault("with brackets, every row must be within them", line)
         return piece
 
-    def require_rows(self, rows: int, last_line: int) -> None:
+    def require_rows(self, block: HostBlock, last_line: int) -> None:
+        rows = block.rows
         if self.promised_rows not in (None, rows):
             cause = f"the file promises {self.promised_rows} rows, and {rows} follow"
             raise self.source.fault(cause, last_line)
-        if self.source.hints.format is None and self._may_be_coordinates(rows):
-            raise self.source.fault(
-                "this may be a list of coordinates or a matrix of 3 columns: "
-                'add a %%MatrixMarket banner, or pass format="txt"',
-                self.first_line,
-            )
+        if self.source.hints.format is None and self._may_be_coordinates(rows, block.cols):
+            cause = "this may be a list of coordinates with no MatrixMarket banner, or 3 columns"
+            raise self.source.doubt(cause, self.first_line, format=["txt"])
 
-    def _may_be_coordinates(self, rows: int) -> bool:
-        if self.cols != 3 or self.table.labels or rows == 1:
+    def _may_be_coordinates(self, rows: int, cols: int) -> bool:
+        if cols != 3 or self.table.labels or rows == 1:
             return False
         size, *entries = ([numerals.count(w) for w in row.line.words] for row in self.table.rows)
         inside = all(0 <= entry[axis] <= size[axis] for entry in entries for axis in (0, 1))
@@ -84,10 +88,8 @@ class Layout:
         for row in self.table.rows[:2]:
             cells = row.cells[self.table.labels :]
             if all(len(cell) >= SHORTEST_RUN_OF_BITS and not cell.strip(b"01") for cell in cells):
-                raise self.source.fault(
-                    'these may be runs of bits or large numbers: pass format="01" or format="txt"',
-                    row.line.number,
-                )
+                cause = "these may be runs of bits or large numbers"
+                raise self.source.doubt(cause, row.line.number, format=["01", "txt"])
 
     def _with_decimal_points(self, first_line: int, piece: bytes) -> bytes:
         if found := _THOUSANDS.search(piece):
@@ -119,12 +121,12 @@ class Layout:
             index for index in range(len(filled) - filled[::-1].index(True)) if not filled[index]
         ]
 
-    def _require_same_gaps(self, first_line: int, piece: bytes) -> None:
+    def _require_gaps(self, gaps: list[int], first_line: int, piece: bytes) -> None:
         """Rows that each lack an entry would otherwise pass for whole, shorter ones."""
         for number, line in enumerate(
-            piece.split(b"\n") if self.gaps or self._has_gaps(piece) else (), first_line
+            piece.split(b"\n") if gaps or self._has_gaps(piece) else (), first_line
         ):
-            if line.translate(text.TO_SPACES).strip() and self._gaps(line) != self.gaps:
+            if line.translate(text.TO_SPACES).strip() and self._gaps(line) != gaps:
                 cause = "this row's empty cells differ from those of the first row"
                 raise self.source.fault(f"{cause}: write 0 for a zero", number)
 
@@ -135,13 +137,6 @@ class Layout:
                 if name and not cell:
                     cause = f"the column {text.quoted(name)} is empty: write 0 for a zero"
                     raise self.source.fault(cause, row.line.number)
-
-    def _require_whole_brackets(self, first_line: int, piece: bytes) -> None:
-        for number, line in enumerate(piece.split(b"\n"), first_line):
-            is_row = self.bracketed and _BRACKETED_ROW.fullmatch(line)
-            is_bare = not (self.bracketed or b"[" in line or b"]" in line)
-            if line.translate(text.TO_SPACES).strip() and not (is_row or is_bare):
-                raise self.source.fault("with brackets, each line must be one [row]", number)
 
 
 def _mixes_separators(line: Line) -> bool:

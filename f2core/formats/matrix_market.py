@@ -8,7 +8,7 @@ import numpy as np
 
 from f2core import coordinates, cpu
 from f2core.blocks import HostBlock, Indices
-from f2core.formats import text, triplets, words
+from f2core.formats import text, titles, triplets, words
 from f2core.formats.source import Source
 from f2core.formats.words import Words
 
@@ -36,7 +36,7 @@ def has_banner(source: Source) -> bool:
 
 def read(source: Source) -> HostBlock:
     banner = _read_banner(source)
-    for line in text.head(source)[1][:1]:
+    for line in titles.head(source)[1][:1]:
         if line.number < banner.line:
             raise source.fault("numbers come before the banner", line.number)
     header = next((line for line in text.lines(source) if line.number > banner.line), None)

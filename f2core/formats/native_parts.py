@@ -66,5 +66,5 @@ class NativeFile:
 def opened(path: str) -> Iterator[NativeFile]:
     with open(path, "rb") as file:
         source = Source(file, path, Hints())
-        source.zipped = False  # so that a gzip file in its place is refused as not native
+        source.codec = None  # so that a gzip file in its place is refused as not native
         yield NativeFile(source)

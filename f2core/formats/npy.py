@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from f2core import conversion, cpu
 from f2core.backend import transposed
-from f2core.blocks import HostBlock, bands
+from f2core.blocks import HostBlock, tiles
 from f2core.formats import growing
 from f2core.formats.source import PIECE_BYTES, Readable, Source
 
@@ -45,8 +45,8 @@ def write(block: HostBlock) -> Iterator[tuple[int, bytes]]:
     fields = {"descr": "|u1", "fortran_order": False, "shape": (block.rows, block.cols)}
     npy_format.write_array_header_1_0(header, fields)
     yield 0, header.getvalue()
-    for band in growing.text_bands(block):
-        yield band.stop, cpu.unpack(block.row_window(band)).tobytes()
+    for rows, cols in growing.text_tiles(block):
+        yield rows.stop, cpu.unpack(block.window(rows, cols)).tobytes()
 
 
 def read_header(source: Source, stream: Readable) -> Header:
@@ -84,11 +84,10 @@ def read_matrix(source: Source, stream: Readable, header: Header) -> HostBlock:
     source.require_shape(*shape)
     turned = header.column_major and min(shape) > 1
     block = source.zeros(*(shape[::-1] if turned else shape))
-    row_bytes = block.cols * header.dtype.itemsize
-    for band in bands(block.rows, PIECE_BYTES // row_bytes) if row_bytes else []:
-        entries = read_entries(source, stream, header.dtype, len(band) * block.cols)
+    for rows, cols in tiles(block.rows, block.cols, PIECE_BYTES // header.dtype.itemsize):
+        entries = read_entries(source, stream, header.dtype, len(rows) * len(cols))
         try:
-            conversion.pack_band(block, band.start, entries.reshape(len(band), -1), turned)
+            conversion.pack_tile(block, rows, cols, entries.reshape(len(rows), -1), turned)
         except ValueError as error:
             raise source.fault(str(error)) from None
     return transposed(cpu.BACKEND, block) if turned else block

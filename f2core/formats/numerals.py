@@ -1,12 +1,13 @@
 """Numbers as people and programs write them, read exactly: nothing passes through a float."""
 
-import functools
 import re
 
 INVALID = -1
 HUGE = 1 << 62  # stands for any count of 19 digits or more
+NOT_A_BIT = 2  # what `entry` adds to the parity of a number other than 0 and 1
 
-_NUMERAL = re.compile(rb"([+-]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eEdD]([+-]?)0*(\d{1,9}))?")
+# No quantifier gives back what it has taken, so a long word that is no number is refused at once.
+_NUMERAL = re.compile(rb"([+-]?)(?=\.?\d)(\d*+)\.?(\d*+)(?:[eEdD]([+-]?)(?=\d)0*+(\d{0,9}+))?")
 _TRUTHS = {b"true": b"1", b"false": b"0"}
 
 
@@ -15,19 +16,21 @@ def is_number(word: bytes) -> bool:
 
 
 def is_bit(word: bytes) -> bool:
-    return word.lower() in _TRUTHS or count(word) in (0, 1)
+    return entry(word) in (0, 1)
 
 
-@functools.lru_cache(1 << 12)
-def parity(word: bytes) -> int:
+def entry(word: bytes) -> int:
+    """Its parity, plus NOT_A_BIT unless it is 0 or 1."""
     whole = _whole_number(word)
     if whole is None:
         return INVALID
-    _, digits, zeros = whole
-    return 0 if zeros or not digits else digits[-1] & 1
+    negative, digits, zeros = whole
+    if not digits:
+        return 0
+    is_one = (negative, digits, zeros) == (False, b"1", 0)
+    return 1 if is_one else NOT_A_BIT + (0 if zeros else digits[-1] & 1)
 
 
-@functools.lru_cache(1 << 12)
 def count(word: bytes) -> int:
     """The value of a size or an index."""
     whole = _whole_number(word)

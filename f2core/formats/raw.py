@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from f2core.blocks import HostBlock, bands
-from f2core.formats import growing
+from f2core.blocks import HostBlock, tiles
+from f2core.formats import compression, growing
 from f2core.formats.source import PIECE_BYTES, Source
 
 WORD_BYTES = {"b8": 1, "limbs": 8}
@@ -16,10 +16,20 @@ def row_size(cols: int, format: str) -> int:
     return word * -(-cols // (8 * word))
 
 
+def require_named_compression(source: Source) -> None:
+    """Raw rows may be any bytes, so a damaged signature would otherwise go unnoticed."""
+    if (codec := compression.of_name(source.name)) and not source.zipped:
+        raise source.fault(
+            f"by its name it is compressed, but it does not start as {codec.name} does"
+        )
+
+
 def read(source: Source, format: str) -> HostBlock:
     cols = source.hints.cols
     if cols is None:
         raise source.fault(f"the format {format} does not store the width: give cols=")
+    if source.hints.format is None:
+        require_named_compression(source)
     size, width = source.measure(), row_size(cols, format)
     if size and (width == 0 or size % width):
         raise source.fault(
@@ -28,9 +38,9 @@ def read(source: Source, format: str) -> HostBlock:
     block = source.zeros(size and size // width, cols)
     target = block.limbs.view(np.uint8)[:, :width]
     source.rewind()
-    for band in bands(block.rows, PIECE_BYTES // (width or 1)):
-        data = np.frombuffer(source.read_exactly(len(band) * width, "rows"), np.uint8)
-        target[band.start : band.stop] = data.reshape(-1, width)
+    for rows, span in tiles(block.rows, width, PIECE_BYTES):
+        data = np.frombuffer(source.read_exactly(len(rows) * len(span), "rows"), np.uint8)
+        target[rows.start : rows.stop, span.start : span.stop] = data.reshape(len(rows), -1)
     if cols % 64:
         strays = block.limbs[:, -1] >> np.uint64(cols % 64)
         # Stim pads with zeros, so a stray bit is the one sign of a wrong width. Limbs may hold any.
@@ -43,6 +53,6 @@ def read(source: Source, format: str) -> HostBlock:
 
 def write(block: HostBlock, format: str) -> Iterator[tuple[int, bytes]]:
     growing.require_countable(block, format)
-    rows = block.limbs.view(np.uint8)[:, : row_size(block.cols, format)]
-    for band in bands(block.rows, PIECE_BYTES // (rows.shape[1] or 1)):
-        yield band.stop, rows[band.start : band.stop].tobytes()
+    data = block.limbs.view(np.uint8)
+    for rows, span in tiles(block.rows, row_size(block.cols, format), PIECE_BYTES):
+        yield rows.stop, data[rows.start : rows.stop, span.start : span.stop].tobytes()

@@ -6,7 +6,7 @@ import numpy as np
 
 from f2core import coordinates
 from f2core.blocks import HostBlock
-from f2core.formats import text, triplets, words
+from f2core.formats import text, titles, triplets, words
 from f2core.formats.source import Source
 
 
@@ -15,7 +15,7 @@ def is_header(line: text.Line) -> bool:
 
 
 def read(source: Source) -> HostBlock:
-    header = text.first_lines(source, "an SMS matrix")[0]
+    header = titles.first_lines(source, "an SMS matrix")[0]
     rows, cols = text.sizes(source, header, 2, "rows columns M")
     block = source.zeros(rows, cols, header.number)
     last_line, closed = header.number, False

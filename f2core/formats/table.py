@@ -10,14 +10,13 @@ import re
 from typing import NamedTuple
 
 from f2core.errors import FormatError
-from f2core.formats import numerals, text
+from f2core.formats import numerals, text, titles
 from f2core.formats.source import Source
 from f2core.formats.text import Line
 
 SAMPLED_CELLS = 256
-LARGEST_NUMBERING = 1 << 32
-_BLANK_SEPARATED = re.compile(rb'"[^"]*"|[^\s\[\]]+')
-_QUOTED_LABEL = re.compile(rb'\s*"[^"]*"[^"]+$')
+_BLANK_SEPARATED = re.compile(rb'"[^"]*"|\S+')
+_QUOTED_LABEL = re.compile(rb'\s*+"[^"]*+"[^"]++$')
 
 
 class Row(NamedTuple):
@@ -31,8 +30,8 @@ class Table:
 
     def __init__(self, source: Source, lines: list[Line]) -> None:
         self.source, self.hints = source, source.hints
-        last = lines[-1].text.strip(b" \t]").rstrip(b",;")
-        self.delimiter = next((d for d in (b";", b",", b"\t") if d in last), None)
+        last = lines[-1].text.strip(b" \t").rstrip(b",;")
+        self.delimiter = next((d for d in text.DELIMITERS if d in last), None)
         self.rows = [self._split(line) for line in lines]
         self.width = self.rows[-1].width
         self.names: Row | None = None
@@ -53,9 +52,12 @@ class Table:
         else:
             cells = line.text.split(self.delimiter)
         width = len(cells)
-        while not _stripped(cells[width - 1]):
+        while width and not _stripped(cells[width - 1]):
             width -= 1
-        return Row(line, width, [_stripped(cell) for cell in cells[: min(width, SAMPLED_CELLS)]])
+        sample = [_stripped(cell) for cell in cells[: min(width, SAMPLED_CELLS)]]
+        if not any(sample):
+            raise self.source.fault("this line starts with nothing but empty cells", line.number)
+        return Row(line, width + line.left_out[self.delimiter], sample)
 
     def _drop_titles(self) -> None:
         while self.rows and self._is_text(self.rows[0]):
@@ -67,9 +69,9 @@ class Table:
     def _is_text(self, row: Row) -> bool:
         named = [cell for cell in row.cells if cell]
         if row.width != self.width or row.width == 1:
-            return text.is_title(row.line, [])
-        if all(map(_is_name, named[1:])) and len(set(named)) == len(named):
-            return len(named) > 1 or _is_name(named[0])
+            return titles.is_title(row.line, [])
+        if all(map(_is_name, named)) and len(set(named)) == len(named):
+            return True
         # Such as "Hamming 7 4", above rows that have no labels.
         others = [other.cells for other in self.rows[1:]]
         are_sizes = min(_values(row.cells[1:])) >= 0 and not _are_bits([row.cells[1:]])
@@ -80,8 +82,11 @@ class Table:
         if len(top.line.words) != 2 or not rest or self.hints.header is False:
             return
         size = [numerals.count(word) for word in top.line.words]
-        cols = len(rest[0].line.words)
+        cols = len(rest[0].line.words) + rest[0].line.left_out[None]
         if cols != 2 and cols in size and min(size) > 0 and top.width != self.width:
+            if max(size) == 1 and rest[0].line.text.rstrip(b" ").endswith(text.DELIMITERS):
+                cause = "this row has an empty cell: write 0 for a zero"  # below a row of two ones
+                raise self.source.fault(cause, rest[0].line.number)
             self.promised_rows, self.rows = sum(size) - cols, rest
 
     def _drop_corner_header(self) -> int:
@@ -103,6 +108,8 @@ class Table:
 
     def _drop_numeric_header(self) -> None:
         top, *rest = self.rows
+        if not rest and self.hints.header and not self.names:
+            raise self.source.fault("the file has a header, and no rows", top.line.number)
         if not rest or self.hints.header is False:
             return
         numbers = top.cells[_is_name(top.cells[0]) :]
@@ -110,7 +117,10 @@ class Table:
         gives_two_columns = top.width == 2 and _values(numbers[1:]) == [2] and len(rest) > 1
         is_size = gives_two_columns and _are_bits([row.cells for row in rest])
         suspect = is_size or _may_be_numbering(numbers, below)
-        has_names = self.names is not None and self.width - 1 <= self.names.width <= self.width
+        # R writes no name above the labels.
+        fewest_names = self.width - all(_QUOTED_LABEL.match(row.line.text) for row in self.rows)
+        fewest_names = self.width - 1 if self.hints.labels else fewest_names
+        has_names = self.names is not None and fewest_names <= self.names.width <= self.width
         if self.hints.header and (not has_names or (suspect and top.width <= self.width)):
             self.names, self.rows = top, rest
         elif suspect and self.hints.header is None:
@@ -133,8 +143,8 @@ class Table:
         return False
 
     def _unsure(self, row: Row, doubt: str, option: str) -> FormatError:
-        cause = f"the {doubt}, or hold entries: pass {option}=True or {option}=False"
-        return self.source.fault(cause, row.line.number)
+        cause = f"the {doubt}, or hold entries"
+        return self.source.doubt(cause, row.line.number, **{option: [True, False]})
 
 
 def _stripped(cell: bytes) -> bytes:
@@ -147,7 +157,9 @@ def _values(cells: list[bytes]) -> list[int]:
 
 def _is_name(cell: bytes) -> bool:
     words = cell.split()
-    return any(not text.is_value(word) and re.search(rb"[A-Za-z\x80-\xff]", word) for word in words)
+    return any(
+        not titles.is_value(word) and re.search(rb"[A-Za-z\x80-\xff]", word) for word in words
+    )
 
 
 def _are_bits(lines: list[list[bytes]]) -> bool:
@@ -162,13 +174,10 @@ def _is_run(values: list[int]) -> bool:
 def _may_be_numbering(cells: list[bytes], others: list[list[bytes]]) -> bool:
     """Whether a row or a column stands out from the others as an index would."""
     values = _values(cells)
-    if (
-        len(set(values)) < max(len(values), 2)
-        or not 0 <= min(values) < max(values) < LARGEST_NUMBERING
-    ):
+    if len(set(values)) < max(len(values), 2) or not 0 <= min(values) < max(values) < 1 << 32:
         return False
     if _are_bits(others):
         ascending = values == sorted(values) and (len(values) > 2 or values == [1, 2])
         return ascending or len(values) > 4  # a few distinct entries are no surprise
     counts_from_zero = len(values) > 3 and values[0] == 0 and _is_run(values)
-    return counts_from_zero and bool(others) and bool(others[0]) and not _is_run(_values(others[0]))
+    return counts_from_zero and bool(others and others[0]) and not _is_run(_values(others[0]))

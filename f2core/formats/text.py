@@ -1,67 +1,77 @@
-"""What every text format shares: encodings, line ends, comments, titles and separators."""
+"""What every text format shares: decoding, line ends, comments and separators.
 
-import codecs
+Text comes in pieces, so that memory does not grow with the file. A piece ends with a newline,
+unless it is a part of a very long line, which then goes on in the next piece.
+"""
+
 import io
-import itertools
+import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from f2core.formats import numerals
-from f2core.formats.source import PIECE_BYTES, Source
+from f2core.formats.source import Source
 
 # Separators, quotes and brackets all become spaces. The last is the end-of-file mark of DOS.
-_SEPARATORS = b",;\t\f\v\"'[]\x1a"
+_SEPARATORS = b",;\t\f\v\"'[]{}\x1a"
 TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
-HEAD_LINES, OPENING_BYTES, LONGEST_TITLE = 64, 1 << 14, 256
-# The arrays that describe a line's words take up to this many bytes for each of its own.
-BYTES_PER_CHARACTER = 40
+DELIMITERS = (b";", b",", b"\t")
+PIECE_CHARACTERS, LONGEST_WHOLE_LINE = 1 << 18, 1 << 18
+OPENING_BYTES = 1 << 14
 
+# Where to cut a long line, best first. A bare comma comes late, since it may mark decimals.
+_CUTS = (b";", b"\t", b", ", b" ,", b" ", b'",', b",", b"]", b"}")
 _LOOKALIKES = {0xA0: " ", 0x202F: " ", 0x2212: "-", 0xFEFF: "", 0x200B: ""}
-# A spreadsheet's error values and a percentage are bad entries, and must not hide their row.
+# Entries that only look like comments must not hide their row. Spreadsheets write #REF!, #N/A and
+# ####, C libraries 1.#INF, and Julia 1//1.
 _COMMENT = re.compile(
-    rb"(?:(?<!#)#(?!N/A|NV\b|NAME\?|[A-Z/0]+!|##+[,;][#\d])|(?<!\d)%|//|```)[^\n]*"
+    rb"""(?: (?<![#.]) \# (?! [^a-z\s,;#!?]++[!?] | N/[A-Z] | NV\b | \#++[,;\t]\ *[#\d] )
+             (?<![,;\t]\#(?=\#++\ *+[,;\t\n]))
+           | (?<!\d)% | (?<!\d)// | //(?!\d) | ``` ) [^\n]*""",
+    re.VERBOSE,
 )
-_FILLED_LINE = re.compile(rb"^[ %s]*[^\n %s].*" % (2 * (re.escape(_SEPARATORS),)), re.MULTILINE)
-_LETTERS = re.compile(r"[^\W\d_]{3}")
-_MISSING_VALUES = {b"nan", b"-nan", b"inf", b"-inf", b"na", b"n/a", b"null", b"none", b"?"}
+_FILLED_LINE = re.compile(rb"^[ %s]*+[^\n].*" % re.escape(_SEPARATORS), re.MULTILINE)
 
 
 class Line(NamedTuple):
+    """Of a very long line, only the start and the end are kept."""
+
     number: int
     text: bytes
     words: list[bytes]
+    left_out: Counter[bytes | None]  # from the middle: each delimiter, and under None the words
 
 
-def line_of(number: int, text: bytes) -> Line:
-    return Line(number, text, text.translate(TO_SPACES).split())
-
-
-def encoding_of(start: bytes) -> str:
-    return "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8"
+def line_of(number: int, text: bytes, left_out: Counter[bytes | None]) -> Line:
+    return Line(number, text, text.translate(TO_SPACES).split(), left_out)
 
 
 def raw_pieces(source: Source) -> Iterator[tuple[int, bytes]]:
-    """(first line number, whole lines that each end in a newline), in UTF-8."""
-    characters = codecs.getincrementaldecoder(encoding_of(source.peek(2)))("replace")
-    decoder = io.IncrementalNewlineDecoder(characters, translate=True)
+    """(the number of its first line, the piece), in UTF-8."""
+    encoding = json.detect_encoding(source.peek(4))
     source.rewind()
-    number, unfinished = 1, bytearray()
-    while True:
-        data = source.read(PIECE_BYTES)
-        text = decoder.decode(data, final=not data)
-        plain = (text if text.isascii() else text.translate(_LOOKALIKES)).encode()
-        whole, newline, rest = plain.rpartition(b"\n")
-        if newline:
-            yield number, b"".join([unfinished, whole, newline])
-            number += plain.count(b"\n")
-            unfinished.clear()
-        unfinished += rest
-        source.require_memory(BYTES_PER_CHARACTER * len(unfinished), "so long a line", number)
-        if not data:
-            if unfinished:
-                yield number, bytes(unfinished) + b"\n"
-            return
+    characters = io.TextIOWrapper(source, encoding, errors="replace")
+    number, held, is_cut = 1, b"", False
+    while more := characters.read(PIECE_CHARACTERS):
+        held += (more if more.isascii() else more.translate(_LOOKALIKES)).encode()
+        if end := held.rfind(b"\n") + 1 or _cut(held):
+            piece, held = held[:end], held[end:]
+            yield number, piece
+            number, is_cut = number + piece.count(b"\n"), not piece.endswith(b"\n")
+    if held or is_cut:
+        yield number, held + b"\n"
+
+
+def _cut(line: bytes) -> int:
+    """How much of an unfinished line to pass on: nothing until it is very long."""
+    if len(line) < LONGEST_WHOLE_LINE:
+        return 0
+    places = ((line.rfind(mark, len(line) // 2), mark) for mark in _CUTS)
+    return next((place + len(mark) for place, mark in places if place >= 0), len(line))
 
 
 def opening(source: Source) -> bytes:
@@ -74,68 +84,46 @@ def opening(source: Source) -> bytes:
     return found
 
 
-def pieces(source: Source, first_line: int = 1) -> Iterator[tuple[int, bytes]]:
-    """`raw_pieces` without comments, from `first_line` on."""
+def pieces(source: Source, first_line: int = 1, mark: bytes = b"") -> Iterator[tuple[int, bytes]]:
+    """`raw_pieces` from `first_line` on, with `mark` in place of each comment."""
+    in_comment = False
     for number, text in raw_pieces(source):
         if number < first_line:
-            if number + text.count(b"\n") <= first_line:
+            if number + text.count(b"\n") < first_line:
                 continue
             number, text = first_line, text.split(b"\n", first_line - number)[-1]
-        has_comment = any(mark in text for mark in b"#%/`")
-        yield number, _COMMENT.sub(b"", text) if has_comment else text
+            if not text:
+                continue
+        if in_comment:
+            text = b"# " + text
+        comments = 0
+        if any(sign in text for sign in b"#%/`"):
+            text, comments = _COMMENT.subn(mark, text)
+        in_comment = comments > 0 and not text.endswith(b"\n")
+        yield number, text + b" " * in_comment
 
 
 def lines(source: Source) -> Iterator[Line]:
     """The lines that hold a word. This is slow, and meant for the first few."""
+    start = latest = b""
+    left_out: Counter[bytes | None] = Counter()
     for number, text in pieces(source):
-        position = 0
+        if not text.endswith(b"\n"):
+            left_out.update({delimiter: latest.count(delimiter) for delimiter in DELIMITERS})
+            left_out[None] += _count_words(latest)
+            start, latest = (start, text) if start.translate(TO_SPACES).strip() else (text, b"")
+            continue
+        text, position = start + latest + text, 0
         for found in _FILLED_LINE.finditer(text) if text.translate(TO_SPACES).strip() else ():
             number += text.count(b"\n", position, found.start())
             position = found.start()
-            yield line_of(number, found[0])
+            yield line_of(number, found[0], Counter() if position else left_out)
+        start, latest, left_out = b"", b"", Counter()
 
 
-def head(source: Source) -> tuple[list[Line], list[Line]]:
-    """The title lines, and the first lines after them."""
-    found, size = [], 0
-    for line in itertools.islice(lines(source), HEAD_LINES):
-        found.append(line)
-        size += len(line.text)
-        if size > PIECE_BYTES and len(found) > 4:
-            break
-    titles = 0
-    while titles < len(found) and is_title(found[titles], found[titles + 1 : titles + 2]):
-        titles += 1
-    return found[:titles], found[titles:]
-
-
-def first_lines(source: Source, kind: str) -> list[Line]:
-    """The first lines after any titles. There is at least one."""
-    titles, found = head(source)
-    if not found:
-        where = titles[0].number if titles else 1
-        raise source.fault(f"the file ends before any numbers of {kind}", where)
-    return found
-
-
-def is_title(line: Line, following: list[Line]) -> bool:
-    """Text above a matrix. A damaged first row must not pass for one, since it would be lost."""
-    words = line.words[:LONGEST_TITLE]
-    names, letters = [word for word in words if not is_value(word)], b"".join(words)
-    mostly_bit_characters = 4 * (letters.count(b"0") + letters.count(b"1")) >= 3 * len(letters)
-    mostly_bit_words = sum(word in (b"0", b"1") for word in words) > max(1, len(words) / 2)
-    as_wide_as_next = bool(following) and len(following[0].words) == len(line.words)
-    half_numbers = 2 * len(names) <= len(words)
-    if not names or mostly_bit_characters or mostly_bit_words or (as_wide_as_next and half_numbers):
-        return False
-    has_a_word = any(_LETTERS.search(name.decode(errors="replace")) for name in names)
-    is_a_rule = not letters.strip(b"=-_*~")
-    return has_a_word or is_a_rule or (letters[:1].isalpha() and 2 * len(names) >= len(words))
-
-
-def is_value(word: bytes) -> bool:
-    """A number, or a common way to write a missing one."""
-    return numerals.is_number(word) or word.lower() in _MISSING_VALUES
+def _count_words(text: bytes) -> int:
+    is_space = np.frombuffer(b" " + text.translate(TO_SPACES), np.uint8) == ord(" ")
+    return int(np.count_nonzero(is_space[:-1] > is_space[1:]))
 
 
 def quoted(word: bytes) -> str:

@@ -1,6 +1,7 @@
 """The numbers in a piece of text, read many at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,14 +20,18 @@ class Words:
     """`lines` and `widths` give the number and the word count of each line that has words."""
 
     def __init__(self, source: Source, first_line: int, piece: bytes) -> None:
-        self.source = source
+        self.source, self.first_line = source, first_line
         self.text = b" " + piece.translate(text.TO_SPACES)
+        if self.text[-1] not in (SPACE, NEWLINE):  # a long line had nowhere to be cut
+            cause = f"a word has over {text.LONGEST_WHOLE_LINE // 2} characters"
+            raise source.fault(cause, first_line, format=["01"])
         self.characters = np.frombuffer(self.text, np.uint8)
         is_newline = self.characters == NEWLINE
         inside = (self.characters != SPACE) & ~is_newline
         edges = np.flatnonzero(inside[1:] != inside[:-1]) + 1
         self.starts, self.ends = edges[::2], edges[1::2]
-        widths = np.diff(np.searchsorted(self.starts, np.flatnonzero(is_newline)), prepend=0)
+        before_ends = np.searchsorted(self.starts, np.flatnonzero(is_newline))
+        widths = np.diff(before_ends, prepend=0, append=len(self))
         filled = np.flatnonzero(widths)
         self.lines, self.widths = first_line + filled, widths[filled]
         self.plain = np.ones(len(self), bool)  # nothing but digits
@@ -39,9 +44,18 @@ class Words:
     def word(self, index: int) -> bytes:
         return self.text[self.starts[index] : self.ends[index]]
 
-    def fault(self, index: int, cause: str) -> FormatError:
-        line = self.lines[np.searchsorted(np.cumsum(self.widths), index, side="right")]
-        return self.source.fault(cause, int(line))
+    def lines_of(self, indices: Indices) -> Indices:
+        return self.lines[np.searchsorted(np.cumsum(self.widths), indices, side="right")]
+
+    def fault(self, index: int, cause: str, **cure: Sequence[Any]) -> FormatError:
+        """At the word with this index."""
+        return self.fault_at(self.starts[index], cause, **cure)
+
+    def fault_at(self, position: int, cause: str, **cure: Sequence[Any]) -> FormatError:
+        """At this place in `text`."""
+        return self.source.fault(
+            cause, self.first_line + self.text.count(b"\n", 0, position), **cure
+        )
 
     def require_width(self, width: int, rule: str) -> None:
         if (wrong := np.flatnonzero(self.widths != width)).size:
@@ -49,9 +63,26 @@ class Words:
             raise self.source.fault(f"{rule}, but this line has {found}", line)
 
     def parities(self, chosen: slice = EVERY) -> NDArray[np.uint8]:
-        values = self.characters[self.ends[chosen] - 1] & np.uint8(1)
+        return self._entries(np.arange(len(self))[chosen]) & np.uint8(1)
+
+    def entries(self, chosen: Indices) -> NDArray[np.uint8]:
+        """Those of dense text, as `numerals.entry` gives them."""
+        values = self._entries(chosen)
+        # Read as a number, 0110 would lose three of its four entries.
+        odd = chosen[values >= numerals.NOT_A_BIT]
+        for index in odd[self.plain[odd] & (self.characters[self.starts[odd]] == ZERO)].tolist():
+            if not self.word(index).strip(b"01"):
+                cause = f"{text.quoted(self.word(index))} looks like a run of bits, not one entry"
+                raise self.fault(index, cause, format=["01"])
+        return values
+
+    def _entries(self, chosen: Indices) -> NDArray[np.uint8]:
+        ends = self.ends[chosen]
+        digits = self.characters[ends - 1] - np.uint8(ZERO)
+        is_large = (digits > 1) | (ends - self.starts[chosen] > 1)
+        values: NDArray[np.uint8] = digits & np.uint8(1) | is_large * np.uint8(numerals.NOT_A_BIT)
         slow = np.flatnonzero(~self.plain[chosen])
-        values[slow] = self._one_by_one(numerals.parity, chosen, slow, "an integer")
+        values[slow] = self.one_by_one(numerals.entry, chosen[slow], "an integer")
         return values
 
     def counts(self, chosen: slice = EVERY) -> Indices:
@@ -61,17 +92,18 @@ class Words:
             digits = self.characters[np.maximum(ends - 1 - place, starts)] & np.uint8(15)
             values += np.where(place < lengths, digits, 0).astype(np.int64) * 10**place
         slow = np.flatnonzero(~self.plain[chosen] | (lengths > MOST_DIGITS))
-        values[slow] = self._one_by_one(numerals.count, chosen, slow, "a count or an index")
+        places = np.arange(len(self))[chosen][slow]
+        values[slow] = self.one_by_one(numerals.count, places, "a count or an index")
         return values
 
-    def _one_by_one(
-        self, read: Callable[[bytes], int], chosen: slice, slow: Indices, kind: str
-    ) -> Indices:
-        spans = map(slice, self.starts[chosen][slow].tolist(), self.ends[chosen][slow].tolist())
-        values = np.fromiter(map(read, map(self.text.__getitem__, spans)), np.int64, len(slow))
+    def one_by_one(self, read: Callable[[bytes], int], chosen: Indices, kind: str) -> Indices:
+        spans = map(slice, self.starts[chosen].tolist(), self.ends[chosen].tolist())
+        words = list(map(self.text.__getitem__, spans))
+        meanings = {word: read(word) for word in set(words)}
+        values = np.fromiter(map(meanings.__getitem__, words), np.int64, len(words))
         if (invalid := np.flatnonzero(values == numerals.INVALID)).size:
-            index = range(len(self))[chosen][slow[invalid[0]]]
-            raise self.fault(index, f"{text.quoted(self.word(index))} is not {kind}")
+            cause = f"{text.quoted(words[invalid[0]])} is not {kind}"
+            raise self.fault(int(chosen[invalid[0]]), cause)
         return values
 
 
