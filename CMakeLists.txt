@@ -21,17 +21,17 @@ foreach(folder ${PROJECT_SOURCE_DIR} ${CMAKE_BINARY_DIR} ${NB_DIR})
   add_compile_options(-ffile-prefix-map=${folder}=.)
 endforeach()
 
-include(f2core/cpu/native/library.cmake)
-nanobind_add_module(_native NOMINSIZE f2core/cpu/native/bindings.cpp)
+include(f2core/backends/cpu/native/library.cmake)
+nanobind_add_module(_native NOMINSIZE f2core/backends/cpu/native/bindings.cpp)
 target_link_libraries(_native PRIVATE f2core_cpu)
-install(TARGETS _native LIBRARY DESTINATION f2core/cpu)
-nanobind_add_module(_capsules NOMINSIZE f2core/dlpack/capsules.cpp)
-install(TARGETS _capsules LIBRARY DESTINATION f2core/dlpack)
+install(TARGETS _native LIBRARY DESTINATION f2core/backends/cpu)
+nanobind_add_module(_capsules NOMINSIZE f2core/base/dlpack/capsules.cpp)
+install(TARGETS _capsules LIBRARY DESTINATION f2core/base/dlpack)
 
 # The script tracks its own inputs, the choice of compiler among them, so it runs on every build.
 set(kernel_folder ${CMAKE_BINARY_DIR}/kernels)
 add_custom_target(kernels ALL
   COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/ci/build_kernels.py ${kernel_folder}
   VERBATIM)
-install(DIRECTORY ${kernel_folder} DESTINATION f2core/gpu PATTERN "*.inputs" EXCLUDE)
+install(DIRECTORY ${kernel_folder} DESTINATION f2core/backends/gpu PATTERN "*.inputs" EXCLUDE)
 install(DIRECTORY cuda/include DESTINATION f2core/floats)

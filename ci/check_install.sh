@@ -30,10 +30,10 @@ PYTHONPATH="" "$work/venv/bin/pip" install --quiet --no-compile --only-binary :a
 package=$(echo "$work"/venv/lib/*/site-packages/f2core)
 
 for source in cuda/kernels/*.cu; do
-  compgen -G "$package/gpu/kernels/$(basename "$source" .cu).*.cubin" >/dev/null ||
+  compgen -G "$package/backends/gpu/kernels/$(basename "$source" .cu).*.cubin" >/dev/null ||
     fail "the wheel has no kernels from $source"
 done
-for extension in "$package"/*/*.so; do
+for extension in "$package"/*/*/*.so; do
   folders=$(patchelf --print-rpath "$extension")
   [ -z "$folders" ] || fail "$extension looks for libraries in $folders"
 done
@@ -46,6 +46,6 @@ F2CORE_NVCC=none CMAKE_ARGS="-DCMAKE_CXX_FLAGS_RELEASE=-Og" quietly \
   python -m pip wheel --no-build-isolation --no-deps --no-cache-dir --wheel-dir "$work/stub" \
   "$work"/dist/*.tar.gz
 as_user pip install --quiet --no-compile --no-index --no-deps --force-reinstall "$work"/stub/*.whl
-ls "$package/gpu/kernels/stub.ptx"
+ls "$package/backends/gpu/kernels/stub.ptx"
 as_user f2core demo
 refuses "made without nvcc" as_user F2CORE_BACKEND=cuda f2core demo

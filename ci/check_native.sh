@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs tests/native under AddressSanitizer and UBSan, on Arm, and on an x86 with no AVX.
+# Runs tests/backends/cpu/native under AddressSanitizer and UBSan, on Arm, and on an x86 with no AVX.
 # Needs cmake, ninja, g++-aarch64-linux-gnu and qemu-user.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 build() {
   local folder=build/native-$1
   shift
-  { cmake -S tests/native -B "$folder" -G Ninja "$@" && cmake --build "$folder"; } >build/native.log 2>&1 ||
+  { cmake -S tests/backends/cpu/native -B "$folder" -G Ninja "$@" && cmake --build "$folder"; } >build/native.log 2>&1 ||
     { cat build/native.log; exit 1; }
 }
 mkdir -p build
@@ -25,7 +25,7 @@ grep -q "neon: ok" build/native.log
 if [ "$(uname -m)" = x86_64 ]; then
   echo "the installed package on the first x86-64, emulated:"
   # Without NumPy, whose own wheels need a newer CPU.
-  native=$(python -c "from f2core.cpu import _native; print(_native.__file__)")
+  native=$(python -c "from f2core.backends.cpu import _native; print(_native.__file__)")
   qemu-x86_64 -cpu qemu64 "$(python -c 'import sys; print(sys.executable)')" \
-    tests/native/baseline_cpu.py "$(dirname "$native")"
+    tests/backends/cpu/native/baseline_cpu.py "$(dirname "$native")"
 fi

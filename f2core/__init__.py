@@ -7,16 +7,8 @@ every other submodule is private.
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from f2core.errors import (
-    BackendUnavailableError,
-    EntryWarning,
-    FormatError,
-    InconsistentSystemError,
-    SingularMatrixError,
-)
-from f2core.factorization import factor
-from f2core.formats import load, save
-from f2core.linalg import (
+from f2core.algebra.factorization import factor
+from f2core.algebra.linalg import (
     column_space,
     det,
     inv,
@@ -29,11 +21,19 @@ from f2core.linalg import (
     solve,
     systematic_form,
 )
-from f2core.matrix import Matrix
-from f2core.multiplication import matmul
-from f2core.settings import config
-from f2core.stacking import block, hstack, kron, vstack
-from f2core.system import info, release_memory, synchronize
+from f2core.algebra.matrix import Matrix
+from f2core.algebra.stacking import block, hstack, kron, vstack
+from f2core.base.settings import config
+from f2core.engine.system import info, release_memory, synchronize
+from f2core.errors import (
+    BackendUnavailableError,
+    EntryWarning,
+    FormatError,
+    InconsistentSystemError,
+    SingularMatrixError,
+)
+from f2core.io import load, save
+from f2core.io.multiplication import matmul
 
 __all__ = [
     "BackendUnavailableError",
@@ -66,6 +66,10 @@ __all__ = [
     "systematic_form",
     "vstack",
 ]
+
+# Pickles and help() then name the public place, wherever the code itself lives.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
 
 if not _TYPE_CHECKING:  # where it would make every misspelt name look right
 

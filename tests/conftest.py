@@ -1,4 +1,5 @@
 import os
+import random
 import sys
 from pathlib import Path
 
@@ -6,20 +7,49 @@ import hypothesis
 import pytest
 
 import f2core
+import simulator
 
 # For `ci`. Last, so that the source folder cannot hide an installed f2core.
 sys.path.append(str(Path(__file__).parent.parent))
 
-hypothesis.settings.register_profile(
-    "seeded",
-    derandomize=True,
-    database=None,
-    deadline=None,
-    # Under the sanitizer each allocation takes a millisecond.
-    max_examples=8 if "F2CORE_SANITIZER" in os.environ else 60,
-    suppress_health_check=list(hypothesis.HealthCheck),
-)
-hypothesis.settings.load_profile("seeded")
+CASES_FOR_EACH_CARD = 2  # of one test function
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--simulate", choices=simulator.CARDS, help="run GPU tests on a simulated card"
+    )
+    parser.addoption("--every-case", action="store_true", help="and not only that card's share")
+
+
+def pytest_configure(config):
+    if card := config.getoption("simulate"):
+        simulator.install(card)
+    # Under the sanitizer each allocation takes a millisecond, and a simulated kernel takes longer.
+    is_slow = card or "F2CORE_SANITIZER" in os.environ
+    hypothesis.settings.register_profile(
+        "seeded",
+        derandomize=True,
+        database=None,
+        deadline=None,
+        max_examples=8 if is_slow else 60,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    hypothesis.settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A simulated card runs the GPU tests alone. The cards share them out, since they are slow."""
+    if card := config.getoption("simulate"):
+        cases, cards = {}, list(simulator.CARDS)
+        for item in items:
+            if item.get_closest_marker("gpu") and not item.get_closest_marker("real_gpu"):
+                cases.setdefault((item.path, item.originalname), []).append(item)
+        for group in cases.values():
+            random.Random(1).shuffle(group)
+        most = None if config.getoption("every_case") else CASES_FOR_EACH_CARD * len(cards)
+        chosen = [item for group in cases.values() for item in group[:most]]
+        items[:] = chosen if most is None else chosen[cards.index(card) :: len(cards)]
 
 
 @pytest.fixture(scope="session")
@@ -33,8 +63,9 @@ def _explicit_backend(request):
     on_gpu = request.node.get_closest_marker("gpu") is not None
     if on_gpu and (reason := request.getfixturevalue("no_gpu_reason")):
         pytest.skip(reason)
-    if on_gpu:
-        request.node.user_properties.append(("gpu", True))  # the harness counts these
+    if on_gpu:  # the harness counts these
+        kind = "simulated" if request.config.getoption("simulate") else "gpu"
+        request.node.user_properties.append((kind, True))
     sanitizable = on_gpu and not request.node.get_closest_marker("unsanitized")
     if "F2CORE_SANITIZER" in os.environ and not sanitizable:
         pytest.skip("does not run under compute-sanitizer")
@@ -74,7 +105,7 @@ def server(request):
 @pytest.fixture(params=[1 << 18, 5], ids=["whole", "in pieces"])
 def load_text(tmp_path, monkeypatch, request):
     """Loads a file with this content. The readers get it at once, or in tiny pieces."""
-    monkeypatch.setattr("f2core.formats.text.PIECE_CHARACTERS", request.param)
+    monkeypatch.setattr("f2core.io.text.passages.PASSAGE_CHARACTERS", request.param)
 
     def load(text, file="code.txt", **options):
         (tmp_path / file).write_bytes(text if isinstance(text, bytes) else text.encode())

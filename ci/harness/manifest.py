@@ -14,6 +14,7 @@ except ImportError:
 MANIFEST = Path("ci/targets.toml")
 SOURCES = {"tests": "test_*.py", "examples": "*.py"}
 TIME_LIMITS = {"small": 60.0, "medium": 300.0, "large": 900.0, "enormous": 3600.0}
+CARDS = ("H100", "A100", "RTX4090", "RTX5090")  # as tests/helpers/simulator knows them
 
 
 class UsageError(Exception):
@@ -22,11 +23,16 @@ class UsageError(Exception):
 
 @dataclass(frozen=True)
 class Target:
-    name: str  # its path without ".py"
+    name: str  # its path without ".py", and then any "@card"
     size: str
     tags: tuple[str, ...]
     needs: str  # "none", ">=X.Y" or "==X.Y"
+    card: str | None = None  # the simulated GPU that it runs on
     tests: tuple[str, ...] = ()  # the only ones to run, if a filter has named some
+
+    @property
+    def path(self) -> str:
+        return f"{self.name.partition('@')[0]}.py"
 
     @property
     def is_example(self) -> bool:
@@ -45,7 +51,7 @@ class Target:
         return any(map(compiled.search, (self.name, Path(self.name).name, *self.tags)))
 
     def is_module(self, name: str) -> bool:
-        return not self.is_example and f"/{self.name}".endswith(f"/{name.removesuffix('.py')}")
+        return not self.is_example and f"/{self.name}".endswith(f"/{name.replace('.py', '')}")
 
 
 def load(root: Path) -> list[Target]:
@@ -65,7 +71,14 @@ def load(root: Path) -> list[Target]:
         if missing := sorted(entries.keys() - found):
             raise UsageError(f"{MANIFEST} lists {folder}/{missing[0]}.py, which does not exist")
         targets += [_parse(f"{folder}/{stem}", entries[stem]) for stem in sorted(found)]
-    return targets
+    simulated = [_simulated(t, card) for t in targets if "simulable" in t.tags for card in CARDS]
+    return targets + simulated
+
+
+def _simulated(target: Target, card: str) -> Target:
+    """It counts as no GPU target, and its tags do not say otherwise."""
+    tags = (*(tag for tag in target.tags if tag not in ("gpu", "simulable")), "simulated")
+    return Target(f"{target.name}@{card}", "medium", tags, "none", card)
 
 
 def _parse(name: str, entry: Any) -> Target:

@@ -49,7 +49,7 @@ class Plan:
 
 
 def run(target: Target, plan: Plan) -> Verdict:
-    source = plan.root / f"{target.name}.py"
+    source = plan.root / target.path
     if plan.compile_only:
         try:
             compile(source.read_bytes(), source, "exec")
@@ -92,6 +92,7 @@ def _command(target: Target, plan: Plan, source: Path) -> list[str]:
     if target.is_example:
         return [*python, str(source)]
     options = ["-q", "-rfEs", "-p", "no:cacheprovider", f"--junitxml={plan.report_of(target)}"]
+    options += [f"--simulate={target.card}"] if target.card else []
     tests = [f"{source}::{test}" for test in target.tests] or [str(source)]
     return [*python, "-m", "pytest", *options, "-o", "junit_logging=all", *tests]
 

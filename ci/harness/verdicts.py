@@ -37,6 +37,8 @@ class Machine:
 
 
 def unmet_need(target: Target, machine: Machine) -> str | None:
+    if target.card and not machine.kernels:
+        return "the simulated GPU needs the kernels' records, and this is a stub build"
     if target.needs == "none":
         return None
     exact, wanted = target.needs.startswith("=="), target.needs[2:]
@@ -88,7 +90,8 @@ def judge_test_module(target: Target, exit_status: int, cases: list[Element] | N
     if not passed:
         return Verdict("SKIP", reasons[0])
     on_gpu = sum(case.find("properties/property[@name='gpu']") is not None for case in passed)
-    counts = {"ok": len(passed), "of them on the GPU": on_gpu, "not run": len(reasons)}
+    ok = f"ok on a simulated {target.card}" if target.card else "ok"
+    counts = {ok: len(passed), "of them on the GPU": on_gpu, "not run": len(reasons)}
     return Verdict("PASS", ", ".join(f"{n} {what}" for what, n in counts.items() if n), on_gpu > 0)
 
 

@@ -13,7 +13,7 @@ struct BitView {
   int64_t pitch;  // in limbs; zero or negative in some windows
   int64_t rows, cols;
 
-  F2CORE_PORTABLE int64_t limbs() const { return (cols + 63) >> 6; }
+  F2CORE_PORTABLE int64_t limbs_per_row() const { return (cols + 63) >> 6; }
   F2CORE_PORTABLE uint64_t* row(int64_t index) const { return data + index * pitch; }
 
   // The bits of a limb that are columns.
@@ -22,12 +22,12 @@ struct BitView {
   }
 
   // At most `count` rows, from `first` on.
-  F2CORE_PORTABLE BitView row_window(int64_t first, int64_t count) const {
+  F2CORE_PORTABLE BitView rows_from(int64_t first, int64_t count) const {
     return {row(first), pitch, count < rows - first ? count : rows - first, cols};
   }
 
   // At most `count` columns, from `first` on. Both cuts fall between limbs, or at the last column.
-  F2CORE_PORTABLE BitView column_window(int64_t first, int64_t count) const {
+  F2CORE_PORTABLE BitView columns_from(int64_t first, int64_t count) const {
     return {data + first / 64, pitch, rows, count < cols - first ? count : cols - first};
   }
 };

@@ -1,5 +1,6 @@
-// What the host needs to launch a kernel, stored beside it in the cubin. f2core/gpu/catalogue.py
-// finds these records by their marker, so no size or argument type is written twice.
+// What the host needs to launch a kernel, stored beside it in the cubin.
+// f2core/backends/gpu/runtime/catalogue.py finds these records by their marker, so no size or
+// argument type is written twice.
 #pragma once
 
 #include <cuda.h>
@@ -18,11 +19,21 @@ struct LaunchShape {
   int32_t most_resident = 1;  // blocks of a tiled kernel that a multiprocessor has registers for
 };
 
+// For a kernel among which a planner chooses. With this, a new one needs no change on the host: a
+// product kernel takes its operands as views or as tensor maps, and its signature shows which.
+struct Rating {
+  char family[8] = "";     // the value of F2CORE_GPU_KERNEL that selects it
+  float cost = 0;          // its time for a unit of work, where its usual rival on an H100 takes 1
+  int32_t idle_waves = 0;  // the most waves of tiles that it may compute for nothing
+  int32_t most_steps = 0;  // of the depth, or 0 for any number
+};
+
 struct KernelRecord {
   char marker[16];
   char name[48];
   char signature[16];
   LaunchShape shape;
+  Rating rating;
 };
 
 // One letter for each parameter. A type with no letter does not compile.
@@ -45,8 +56,9 @@ struct Describe;
 template <class... Parameters>
 struct Describe<void(Parameters...)> {
   template <size_t kLength>
-  static constexpr KernelRecord record(const char (&name)[kLength], LaunchShape shape) {
-    KernelRecord result{"f2core-kernel-1", {}, {TypeCode<Parameters>::value...}, shape};
+  static constexpr KernelRecord record(const char (&name)[kLength], LaunchShape shape,
+                                       Rating rating = {}) {
+    KernelRecord result{"f2core-kernel-2", {}, {TypeCode<Parameters>::value...}, shape, rating};
     for (size_t i = 0; i < kLength; i++) result.name[i] = name[i];
     return result;
   }

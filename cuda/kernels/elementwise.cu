@@ -11,7 +11,7 @@ constexpr int kThreads = 256;
 
 template <class Value>
 __device__ inline void set_each_limb(const BitView& target, Value value) {
-  for_each_cell(target.rows, target.limbs(),
+  for_each_cell(target.rows, target.limbs_per_row(),
                 [&](int64_t row, int64_t limb) { target.row(row)[limb] = value(row, limb); });
 }
 
@@ -28,11 +28,11 @@ extern "C" __global__ void fill_identity(BitView target) {
 F2CORE_PUBLISH(fill_identity, {kThreads});
 
 extern "C" __global__ void fill_random(BitView target, uint64_t key) {
-  for_each_cell(target.rows, (target.limbs() + 1) / 2, [&](int64_t row, int64_t pair) {
+  for_each_cell(target.rows, (target.limbs_per_row() + 1) / 2, [&](int64_t row, int64_t pair) {
     const LimbPair bits = random_limbs(key, row, pair);
     const int64_t even = 2 * pair, odd = even + 1;
     target.row(row)[even] = bits.even & target.mask(even);
-    if (odd < target.limbs()) target.row(row)[odd] = bits.odd & target.mask(odd);
+    if (odd < target.limbs_per_row()) target.row(row)[odd] = bits.odd & target.mask(odd);
   });
 }
 F2CORE_PUBLISH(fill_random, {kThreads});
@@ -72,7 +72,7 @@ F2CORE_PUBLISH(gather_rows, {kThreads});
 
 // `rows` has no repeats.
 extern "C" __global__ void scatter_rows(BitView target, BitView source, const int64_t* rows) {
-  for_each_cell(source.rows, source.limbs(), [&](int64_t row, int64_t limb) {
+  for_each_cell(source.rows, source.limbs_per_row(), [&](int64_t row, int64_t limb) {
     target.row(rows[row])[limb] = source.row(row)[limb];
   });
 }

@@ -1,4 +1,4 @@
-// The steps of Gaussian elimination that are not products. f2core/gpu/sweep.py drives them.
+// The steps of Gaussian elimination that are not products. ops/sweep.py drives them.
 // Architectures: sm_80 sm_90 sm_100 sm_120
 #include "common/grid.cuh"
 #include "common/kernel_record.cuh"
@@ -19,7 +19,7 @@ struct Nominees {
 };
 
 __device__ inline int leading_column(const BitView& panel, int64_t row) {
-  for (int limb = 0; limb < panel.limbs(); limb++) {
+  for (int limb = 0; limb < panel.limbs_per_row(); limb++) {
     if (const uint64_t bits = panel.row(row)[limb]) return 64 * limb + __ffsll(bits) - 1;
   }
   return -1;
@@ -75,7 +75,7 @@ extern "C" __global__ __launch_bounds__(kCandidates,
                                                                 int64_t* gathered) {
   __shared__ BlockElimination<kPanelWords> elimination;
   static_assert(decltype(elimination)::kRows == kCandidates);
-  const int thread = threadIdx.x, words = 2 * panel.limbs();
+  const int thread = threadIdx.x, words = 2 * panel.limbs_per_row();
   bool all_taken;
   const int64_t source = take_nominee(*nominees, all_taken);
   if (thread == 0) sources[panel.cols] = all_taken;
@@ -104,13 +104,13 @@ extern "C" __global__ __launch_bounds__(kCandidates,
 }
 F2CORE_PUBLISH(eliminate_panel, {kCandidates, 0, 1, kCandidates, kPanelBits});
 
-// `shares` is a copy of the panel, and says which pivot rows to add to each row. That would clear
-// a source row; one more share of its own pivot row leaves that in its place instead.
-extern "C" __global__ void adopt_pivots(BitView shares, const int64_t* sources,
+// `multipliers` is a copy of the panel, and says which pivot rows to add to each row. That would
+// clear a source row; one more share of its own pivot row leaves that in its place instead.
+extern "C" __global__ void adopt_pivots(BitView multipliers, const int64_t* sources,
                                         uint8_t* has_pivot) {
-  for (int64_t column = grid_thread(); column < shares.cols; column += grid_threads()) {
+  for (int64_t column = grid_thread(); column < multipliers.cols; column += grid_threads()) {
     if (sources[column] < 0) continue;
-    shares.row(sources[column])[column / 64] ^= uint64_t{1} << column % 64;
+    multipliers.row(sources[column])[column / 64] ^= uint64_t{1} << column % 64;
     has_pivot[sources[column]] = 1;
   }
 }
@@ -120,8 +120,9 @@ F2CORE_PUBLISH(adopt_pivots, {kThreads});
 extern "C" __global__ void find_live_limb(BitView a, const uint8_t* has_pivot,
                                           unsigned long long* from_end) {
   unsigned long long farthest = 0;
-  for_each_cell(a.rows, a.limbs(), [&](int64_t row, int64_t limb) {
-    if (!has_pivot[row] && a.row(row)[limb] != 0) farthest = max(farthest, 0ull + a.limbs() - limb);
+  for_each_cell(a.rows, a.limbs_per_row(), [&](int64_t row, int64_t limb) {
+    if (!has_pivot[row] && a.row(row)[limb] != 0)
+      farthest = max(farthest, 0ull + a.limbs_per_row() - limb);
   });
   if (farthest > *static_cast<volatile unsigned long long*>(from_end))
     atomicMax(from_end, farthest);

@@ -31,8 +31,8 @@ __device__ inline uint32_t parity(__nv_bfloat16 value) { return parity(__bfloat1
 template <class Entry>
 __device__ inline void pack(const BitView& target, const char* entries, int64_t row_stride,
                             int64_t col_stride, Position* first_invalid) {
-  const int64_t stretches = (target.limbs() + kLimbsPerWarp - 1) / kLimbsPerWarp;
-  for_each_cell(target.rows, stretches * kWarpSize, [&](int64_t row, int64_t cell) {
+  const int64_t segments = (target.limbs_per_row() + kLimbsPerWarp - 1) / kLimbsPerWarp;
+  for_each_cell(target.rows, segments * kWarpSize, [&](int64_t row, int64_t cell) {
     const int lane = cell % kWarpSize;
     const int64_t first_limb = cell / kWarpSize * kLimbsPerWarp;
     const auto col_of = [&](int word) { return first_limb * 64 + word * kWarpSize + lane; };
@@ -52,7 +52,7 @@ __device__ inline void pack(const BitView& target, const char* entries, int64_t 
       const uint64_t bits = __ballot_sync(kAllLanes, bit == 1);
       if (lane == word / 2) limb |= bits << (word % 2 * kWarpSize);
     }
-    if (lane < kLimbsPerWarp && first_limb + lane < target.limbs()) {
+    if (lane < kLimbsPerWarp && first_limb + lane < target.limbs_per_row()) {
       target.row(row)[first_limb + lane] = limb;
     }
   });

@@ -43,7 +43,8 @@ struct MmaProduct {
       left.stop(), right.stop();
       if (schedule.finished()) return;
       const Task task = schedule.take();
-      const int limb = task.slice * steps * (kStepBytes / 8), bytes = 8 * (a.limbs() - limb);
+      const int limb = task.slice * steps * (kStepBytes / 8),
+                bytes = 8 * (a.limbs_per_row() - limb);
       left.start(a.row(task.row) + limb, 8 * a.pitch, a.rows - task.row, bytes);
       right.start(bt.row(task.col) + limb, 8 * bt.pitch, bt.rows - task.col, bytes);
     }
@@ -119,19 +120,19 @@ struct MmaProduct {
   }
 };
 
-#define F2CORE_PRODUCT_KERNEL(kernel, Variant)                                                    \
+#define F2CORE_PRODUCT_KERNEL(kernel, Variant, cost)                                              \
   extern "C" __global__ __launch_bounds__(Variant::kThreads, Variant::kMostResident) void kernel( \
       BitView a, BitView bt, BitView c, int32_t steps, int32_t slices, int32_t group_height,      \
       int32_t accumulate) {                                                                       \
     Variant::run(a, bt, c, steps, slices, group_height, accumulate);                              \
   }                                                                                               \
-  F2CORE_PUBLISH(kernel, Variant::shape())
+  F2CORE_PUBLISH(kernel, Variant::shape(), {"mma", cost})
 
 using Wide = MmaProduct<128, 256>;
-F2CORE_PRODUCT_KERNEL(product_mma, Wide);
+F2CORE_PRODUCT_KERNEL(product_mma, Wide, 2.0f);
 
 // For few columns, where most of a stage should be A.
 using Narrow = MmaProduct<256, 64>;
-F2CORE_PRODUCT_KERNEL(product_mma_narrow, Narrow);
+F2CORE_PRODUCT_KERNEL(product_mma_narrow, Narrow, 3.2f);
 
 }  // namespace f2core

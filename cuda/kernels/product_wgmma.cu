@@ -169,28 +169,28 @@ struct Product {
   }
 };
 
-#define F2CORE_PRODUCT_KERNEL(kernel, Variant, ...)                                             \
+#define F2CORE_PRODUCT_KERNEL(kernel, Variant, rating, ...)                                     \
   extern "C" __global__ __VA_ARGS__ __launch_bounds__(Variant::kThreads, 1) void kernel(        \
       const __grid_constant__ CUtensorMap a, const __grid_constant__ CUtensorMap bt, BitView c, \
       int32_t steps, int32_t slices, int32_t group_height, int32_t accumulate) {                \
     Variant::run(a, bt, c, {steps, slices, group_height, accumulate != 0});                     \
   }                                                                                             \
-  F2CORE_PUBLISH(kernel, Variant::shape())
+  F2CORE_PUBLISH(kernel, Variant::shape(), rating)
 
 // Pairs of blocks share each tile of Bt, which takes a third off the traffic from L2.
 using Paired = Product<2, 256, 4, 2>;
-F2CORE_PRODUCT_KERNEL(product_wgmma_paired, Paired, __cluster_dims__(2));
+F2CORE_PRODUCT_KERNEL(product_wgmma_paired, Paired, (Rating{"wgmma", 1.0f}), __cluster_dims__(2));
 
 // For outputs that do not fill the card, and for cards that refuse a cluster launch.
 using Single = Product<2, 256, 4, 1>;
-F2CORE_PRODUCT_KERNEL(product_wgmma_single, Single);
+F2CORE_PRODUCT_KERNEL(product_wgmma_single, Single, (Rating{"wgmma", 1.05f}));
 
 // For a depth of up to 1024, as in elimination.
 using Shallow = Product<2, 256, 4, 1, true>;
-F2CORE_PRODUCT_KERNEL(product_wgmma_shallow, Shallow);
+F2CORE_PRODUCT_KERNEL(product_wgmma_shallow, Shallow, (Rating{"wgmma", 0.87f, 3, 1}));
 
 // For few columns, where most of a stage should be A.
 using Narrow = Product<3, 128, 5, 1>;
-F2CORE_PRODUCT_KERNEL(product_wgmma_narrow, Narrow);
+F2CORE_PRODUCT_KERNEL(product_wgmma_narrow, Narrow, (Rating{"wgmma", 1.6f}));
 
 }  // namespace f2core

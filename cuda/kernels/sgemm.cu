@@ -22,8 +22,9 @@ struct Scales {
   }
 };
 
-// B is row-major. A is column-major, or with kTurnsLeft row-major and turned as it is copied.
-template <int kTileRows, int kTileCols, int kOwnRows, int kResident, bool kTurnsLeft = false>
+// B is row-major. A is column-major, or with kTransposesLeft row-major and transposed as it is
+// copied.
+template <int kTileRows, int kTileCols, int kOwnRows, int kResident, bool kTransposesLeft = false>
 struct Sgemm {
   static constexpr int kStepDepth = 16, kStages = 3, kOwnCols = 8, kMostResident = kResident;
   static constexpr int kThreads = kTileRows * kTileCols / (kOwnRows * kOwnCols);
@@ -32,8 +33,9 @@ struct Sgemm {
   static constexpr int kWarpRows = kLanesDown * kOwnRows, kWarpCols = kLanesAcross * kOwnCols;
   static constexpr int kWarpsAcross = kTileCols / kWarpCols;
 
-  using LeftFeed = std::conditional_t<kTurnsLeft, TransposingFeed<kTileRows, kStepDepth, kThreads>,
-                                      ColumnFeed<kStepDepth, 4 * kTileRows, kThreads>>;
+  using LeftFeed =
+      std::conditional_t<kTransposesLeft, TransposingFeed<kTileRows, kStepDepth, kThreads>,
+                         ColumnFeed<kStepDepth, 4 * kTileRows, kThreads>>;
   using RightFeed = ColumnFeed<kStepDepth, 4 * kTileCols, kThreads>;
   using Sums = float[kOwnRows][kOwnCols];
 
@@ -55,12 +57,12 @@ struct Sgemm {
     RightFeed right;
 
     __device__ Loader(const FloatView& a, const FloatView& b, Task task, int slice_depth)
-        : left_pitch(kTurnsLeft ? a.row_stride : a.col_stride), right_pitch(b.row_stride) {
+        : left_pitch(kTransposesLeft ? a.row_stride : a.col_stride), right_pitch(b.row_stride) {
       const int first = task.slice * slice_depth, depth = min(int(b.rows) - first, slice_depth);
       const int rows = min(int(a.rows) - task.row, kTileRows),
                 cols = min(int(b.cols) - task.col, kTileCols);
-      left.start(a.address(task.row, first), left_pitch, kTurnsLeft ? rows : depth,
-                 kTurnsLeft ? depth : 4 * rows);
+      left.start(a.address(task.row, first), left_pitch, kTransposesLeft ? rows : depth,
+                 kTransposesLeft ? depth : 4 * rows);
       right.start(b.address(first, task.col), right_pitch, depth, 4 * cols);
     }
 
@@ -148,27 +150,27 @@ struct Sgemm {
   }
 };
 
-#define F2CORE_SGEMM_KERNEL(kernel, Variant)                                                      \
+#define F2CORE_SGEMM_KERNEL(kernel, Variant, cost)                                                \
   extern "C" __global__ __launch_bounds__(Variant::kThreads, Variant::kMostResident) void kernel( \
       FloatView a, FloatView b, FloatView c, float alpha, float beta, int32_t steps,              \
       int32_t slices, int32_t group_height) {                                                     \
     Variant::run(a, b, c, {alpha, beta}, steps, slices, group_height);                            \
   }                                                                                               \
-  F2CORE_PUBLISH(kernel, Variant::shape())
+  F2CORE_PUBLISH(kernel, Variant::shape(), {"fma", cost})
 
 using Large = Sgemm<128, 128, 8, 2>;
-F2CORE_SGEMM_KERNEL(sgemm_large, Large);
+F2CORE_SGEMM_KERNEL(sgemm_large, Large, 1.0f);
 
 // Smaller tiles fill the card sooner, and waste less at ragged edges.
 using Medium = Sgemm<128, 64, 8, 3>;
-F2CORE_SGEMM_KERNEL(sgemm_medium, Medium);
+F2CORE_SGEMM_KERNEL(sgemm_medium, Medium, 1.02f);
 
 using Small = Sgemm<64, 64, 4, 4>;
-F2CORE_SGEMM_KERNEL(sgemm_small, Small);
+F2CORE_SGEMM_KERNEL(sgemm_small, Small, 1.1f);
 
 // For products too small or too thin to repay a transposed copy of A.
-using Turning = Sgemm<64, 64, 4, 4, true>;
-F2CORE_SGEMM_KERNEL(sgemm_turning, Turning);
+using Transposing = Sgemm<64, 64, 4, 4, true>;
+F2CORE_SGEMM_KERNEL(sgemm_transposing, Transposing, 1.2f);
 
 // Adds the slices, which lie one above another, always in the same order.
 extern "C" __global__ void sgemm_add_slices(FloatView c, FloatView slices, float alpha,

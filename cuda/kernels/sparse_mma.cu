@@ -183,7 +183,7 @@ struct SparseProduct {
                                                             int32_t steps, int32_t group_height) { \
     Product_##form::run(a, b, c, entry_bytes, steps, group_height);                                \
   }                                                                                                \
-  F2CORE_PUBLISH(sparse_mma_##form, Product_##form::shape())
+  F2CORE_PUBLISH(sparse_mma_##form, Product_##form::shape(), {"mma", 1.7f})
 
 F2CORE_SPARSE_KERNEL(float16_by_rows, F16, true);
 F2CORE_SPARSE_KERNEL(float16_by_cols, F16, false);

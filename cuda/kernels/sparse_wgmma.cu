@@ -171,22 +171,22 @@ struct SparseProduct {
   }
 };
 
-#define F2CORE_SPARSE_KERNEL(kernel, Variant, ...)                                            \
+#define F2CORE_SPARSE_KERNEL(kernel, Variant, cost, ...)                                      \
   extern "C" __global__ __VA_ARGS__ __launch_bounds__(Variant::kThreads, 1) void kernel(      \
       const char* a, const __grid_constant__ CUtensorMap b, FloatView c, int32_t entry_bytes, \
       int32_t steps, int32_t group_height, const __grid_constant__ CUtensorMap c_map,         \
       int32_t is_mapped) {                                                                    \
     Variant::run(a, b, {c, c_map, entry_bytes, is_mapped != 0}, steps, group_height);         \
   }                                                                                           \
-  F2CORE_PUBLISH(kernel, Variant::shape())
+  F2CORE_PUBLISH(kernel, Variant::shape(), {"wgmma", cost})
 
 // Pairs of blocks share each tile of B. Single blocks take half the tile, for outputs that do not
 // fill the card, and for cards that refuse a cluster launch.
-#define F2CORE_SPARSE_KERNELS(form, Input, row_major)                                   \
-  using Paired_##form = SparseProduct<sparse::Input, row_major, 256, 5, 2>;             \
-  using Single_##form = SparseProduct<sparse::Input, row_major, 128, 8, 1>;             \
-  F2CORE_SPARSE_KERNEL(sparse_wgmma_paired_##form, Paired_##form, __cluster_dims__(2)); \
-  F2CORE_SPARSE_KERNEL(sparse_wgmma_single_##form, Single_##form)
+#define F2CORE_SPARSE_KERNELS(form, Input, row_major)                                         \
+  using Paired_##form = SparseProduct<sparse::Input, row_major, 256, 5, 2>;                   \
+  using Single_##form = SparseProduct<sparse::Input, row_major, 128, 8, 1>;                   \
+  F2CORE_SPARSE_KERNEL(sparse_wgmma_paired_##form, Paired_##form, 1.0f, __cluster_dims__(2)); \
+  F2CORE_SPARSE_KERNEL(sparse_wgmma_single_##form, Single_##form, 1.4f)
 
 F2CORE_SPARSE_KERNELS(float16_by_rows, F16, true);
 F2CORE_SPARSE_KERNELS(float16_by_cols, F16, false);

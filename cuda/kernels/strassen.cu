@@ -1,4 +1,4 @@
-// The sums of one Strassen-Winograd level, each in a single pass. f2core/gpu/strassen.py gives the
+// The sums of one Strassen-Winograd level, each in a single pass. ops/strassen.py gives the
 // scheme. Quarters are whole multiples of 16 bytes wide, and rows are aligned to that.
 // Architectures: sm_80 sm_90 sm_100 sm_120
 #include "common/grid.cuh"
@@ -20,7 +20,7 @@ __device__ inline BitView quarter(const BitView& whole, int down, int across) {
 // Calls visit(row, chunk, at) for each chunk of a quarter. at(i, j) is that chunk of quarter i, j.
 template <class Visit>
 __device__ inline void for_each_chunk(const BitView& whole, Visit visit) {
-  for_each_cell(whole.rows / 2, whole.limbs() / 4, [&](int64_t row, int64_t chunk) {
+  for_each_cell(whole.rows / 2, whole.limbs_per_row() / 4, [&](int64_t row, int64_t chunk) {
     visit(row, chunk, [&](int down, int across) -> Chunk& {
       return reinterpret_cast<Chunk*>(quarter(whole, down, across).row(row))[chunk];
     });
@@ -53,7 +53,7 @@ extern "C" __global__ __launch_bounds__(kThreads, kTransposingBlocks) void sum_t
     tile.read(square, quarter(whole, across, down));
   };
   const auto write = [&](int part, const Square& square) {
-    tile.write(parts.row_window(part * (whole.cols / 2), whole.cols / 2), square);
+    tile.write(parts.rows_from(part * (whole.cols / 2), whole.cols / 2), square);
   };
   const auto add = [](Square& sum, const Square& term) {
 #pragma unroll

@@ -11,7 +11,7 @@ using Counter = unsigned long long;
 template <class Limb>
 __device__ inline void count_all(const BitView& shape, Counter* total, Limb limb_at) {
   Counter count = 0;
-  for_each_cell(shape.rows, shape.limbs(),
+  for_each_cell(shape.rows, shape.limbs_per_row(),
                 [&](int64_t row, int64_t limb) { count += __popcll(limb_at(row, limb)); });
   for (int distance = kWarpSize / 2; distance > 0; distance /= 2) {
     count += __shfl_xor_sync(kAllLanes, count, distance);
@@ -30,12 +30,13 @@ extern "C" __global__ void count_differences(BitView a, BitView b, Counter* tota
 }
 F2CORE_PUBLISH(count_differences, {kThreads});
 
-// A warp takes a stretch of one row.
+// A warp takes a segment of one row.
 extern "C" __global__ void count_row_ones(BitView a, Counter* weights) {
-  constexpr int kStretch = 32 * kWarpSize;
-  const int64_t stretches = (a.limbs() + kStretch - 1) / kStretch;
-  for_each_cell(a.rows, stretches * kWarpSize, [&](int64_t row, int64_t cell) {
-    const int64_t first = cell / kWarpSize * kStretch, end = min(first + kStretch, a.limbs());
+  constexpr int kSegment = 32 * kWarpSize;
+  const int64_t segments = (a.limbs_per_row() + kSegment - 1) / kSegment;
+  for_each_cell(a.rows, segments * kWarpSize, [&](int64_t row, int64_t cell) {
+    const int64_t first = cell / kWarpSize * kSegment,
+                  end = min(first + kSegment, a.limbs_per_row());
     uint32_t count = 0;
     for (int64_t limb = first + cell % kWarpSize; limb < end; limb += kWarpSize) {
       count += __popcll(a.row(row)[limb]);

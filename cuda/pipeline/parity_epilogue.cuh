@@ -118,7 +118,7 @@ class ParityStore {
 #pragma unroll
     for (int turn = 0; turn < kTurns; turn++) {
       const int row = tile_row + row_ + 8 * turn;
-      const bool inside = (row < int(c_.rows)) & (limb < int(c_.limbs()));
+      const bool inside = (row < int(c_.rows)) & (limb < int(c_.limbs_per_row()));
       store_limb(c_.row(row) + limb, limbs[turn], inside, accumulate_);
     }
   }

@@ -5,7 +5,7 @@
 
 namespace f2core {
 
-// A tile of the output, and which stretch of the depth to multiply for it.
+// A tile of the output, and which range of k to multiply for it.
 struct Task {
   int32_t row, col, slice;
 };

@@ -72,8 +72,9 @@ class TileTranspose {
                                        Visit visit) {
     const int64_t row = tile_row * kTile + down() * kSquare;
     const int64_t word = tile_col * kSquaresAcross + across();
-    const int height =
-        word < 2 * view.limbs() ? max(min(view.rows - row, int64_t{kSquare}), int64_t{0}) : 0;
+    const int height = word < 2 * view.limbs_per_row()
+                           ? max(min(view.rows - row, int64_t{kSquare}), int64_t{0})
+                           : 0;
     uint32_t* pointer = reinterpret_cast<uint32_t*>(view.row(row)) + word;
 #pragma unroll
     for (int i = 0; i < kSquare; i++, pointer += 2 * view.pitch) {

@@ -19,11 +19,11 @@ namespace f2core::ptx {
                "}" : F2CORE_SUMS                                                             \
                : "l"(a), "l"(b), "r"(metadata), "n"(kSelector), "r"(int(adds)),              \
                  "n"(int(kRowMajor)))
-#define F2CORE_WGMMA_SPARSE_TYPES(n, sums, operands, add, turned)                            \
+#define F2CORE_WGMMA_SPARSE_TYPES(n, sums, operands, add, transposed)                            \
   if constexpr (std::is_same_v<Input, sparse::F16>) {                                        \
-    F2CORE_WGMMA_SPARSE("m64n" n "k32.f32.f16.f16", sums, operands, add, ", 0, " turned);    \
+    F2CORE_WGMMA_SPARSE("m64n" n "k32.f32.f16.f16", sums, operands, add, ", 0, " transposed);    \
   } else if constexpr (std::is_same_v<Input, sparse::BF16>) {                                \
-    F2CORE_WGMMA_SPARSE("m64n" n "k32.f32.bf16.bf16", sums, operands, add, ", 0, " turned);  \
+    F2CORE_WGMMA_SPARSE("m64n" n "k32.f32.bf16.bf16", sums, operands, add, ", 0, " transposed);  \
   } else {                                                                                   \
     F2CORE_WGMMA_SPARSE("m64n" n "k16.f32.tf32.tf32", sums, operands, add, "");              \
   }

@@ -1,4 +1,4 @@
-"""The `f2core` command."""
+"""The `f2core` command: its subcommands, the benchmarks, and the demo's Mersenne Twister."""
 
 import argparse
 import os
@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 from numpy.linalg import LinAlgError
 
-from f2core.cli import algebra, bench, demo, info, show
+from f2core.cli import algebra, demo, info, show
+from f2core.cli.bench import command as bench
 from f2core.errors import BackendUnavailableError, CudaError
 
 # Each has a docstring for its help, `add_arguments(parser)` and `run(options)`.

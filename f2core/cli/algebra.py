@@ -6,9 +6,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from f2core import file_product, linalg
+from f2core.algebra import linalg
+from f2core.algebra.matrix import Matrix
 from f2core.cli import files
-from f2core.matrix import Matrix
+from f2core.io import file_product
 
 Result = tuple[Matrix, dict[str, Any]]  # and what --json says of it
 ONE_FILE = {"file": "the matrix"}

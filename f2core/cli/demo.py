@@ -8,9 +8,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from f2core import gpu, mersenne, settings
+from f2core.algebra.matrix import Matrix
+from f2core.backends import gpu
+from f2core.base import settings
+from f2core.cli import mersenne
 from f2core.errors import BackendUnavailableError
-from f2core.matrix import Matrix
 
 CPU_JUMP, GPU_JUMP = 1024, 10_000_000
 # Python's generator must walk the whole jump to check it.
@@ -55,9 +57,9 @@ def _choose_device(say: Say) -> str:
     wanted = settings.current().backend
     try:
         if wanted != "cpu":
-            backend = gpu.backend(0)
-            say(f"Running on {backend.card.facts.name}.")
-            return backend.device
+            backend = gpu.get(0)
+            say(f"Running on {backend.device.facts.name}.")
+            return backend.name
         reason = "the backend is set to cpu"
     except BackendUnavailableError as error:
         if wanted == "cuda":

@@ -9,11 +9,13 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from f2core import pieces, settings
+from f2core.algebra.matrix import Matrix, from_block, storage_of
+from f2core.base import settings
+from f2core.engine import pieces
 from f2core.errors import FormatError
-from f2core.formats import native, save, streams
-from f2core.formats.source import Hints
-from f2core.matrix import Matrix, from_block, storage_of
+from f2core.io import formats, save
+from f2core.io.binary import native
+from f2core.io.source import Hints
 
 STANDARD_STREAM = "-"
 _ANSWERS = {"yes": True, "no": False, "auto": None}
@@ -40,9 +42,9 @@ def add_inputs(parser: argparse.ArgumentParser, **inputs: str) -> None:
     group.add_argument(
         "--format",
         action="append",
-        choices=[*streams.FORMATS, "auto"],
+        choices=[*formats.FORMATS, "auto"],
         metavar="FORMAT",
-        help=f"one of {', '.join(streams.FORMATS)} (default: told from the content or the suffix)",
+        help=f"one of {', '.join(formats.FORMATS)} (default: told from the content or the suffix)",
     )
     group.add_argument(
         "--cols",
@@ -94,7 +96,7 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--to",
-        choices=list(streams.WRITERS),
+        choices=list(formats.WRITERS),
         metavar="FORMAT",
         help="the result's format (default: by the suffix, and txt on standard output)",
     )
@@ -111,7 +113,7 @@ def reading(options: argparse.Namespace, *, map_large: bool = False) -> Iterator
     said = {flag: _for_each(options, flag, len(paths)) for flag in _FOR_EACH_FILE}
     common = {"mod2": options.mod2, "unzip_limit": options.unzip_limit}
     hints = [
-        streams.checked_hints(**{flag: values[index] for flag, values in said.items()}, **common)
+        formats.checked_hints(**{flag: values[index] for flag, values in said.items()}, **common)
         for index in range(len(paths))
     ]
     progress = sys.stderr.isatty() if options.progress is None else options.progress
@@ -135,7 +137,7 @@ def deliver(options: argparse.Namespace, result: Matrix, **facts: Any) -> None:
     else:
         with settings.config(progress=False if sys.stdout.isatty() else None):
             block = storage_of(result).host_block()
-            streams.write(sys.stdout.buffer, "the result", block, options.to or "txt")
+            formats.write(sys.stdout.buffer, "the result", block, options.to or "txt")
 
 
 def report(options: argparse.Namespace, result: Matrix, **facts: Any) -> None:
@@ -152,24 +154,24 @@ def _check_output(options: argparse.Namespace) -> None:
     if is_printed(options):
         if options.json and options.to:
             raise ValueError("--json and --to both want standard output: add -o FILE")
-        if options.to and streams.FORMATS[options.to].is_binary and sys.stdout.isatty():
+        if options.to and formats.FORMATS[options.to].is_binary and sys.stdout.isatty():
             raise ValueError(f"{options.to} is binary, and would garble the terminal: add -o FILE")
         return
-    streams.format_for(options.output, options.to, "--to")
+    formats.format_for(options.output, options.to, "--to")
     if os.path.isdir(options.output):
         raise ValueError(f"{options.output} is a folder")
     if not os.path.isdir(folder := os.path.dirname(options.output) or os.curdir):
         raise ValueError(f"there is no folder {folder}")
 
 
-def _read(path: str, hints: Hints, map_large: bool) -> streams.Loaded:
+def _read(path: str, hints: Hints, map_large: bool) -> formats.Loaded:
     try:
         if path == STANDARD_STREAM:
-            return streams.read(sys.stdin.buffer, "standard input", hints)
+            return formats.read(sys.stdin.buffer, "standard input", hints)
         is_large = map_large and os.path.getsize(path) > pieces.PIECE_BYTES
         mapped = is_large and hints.format in (None, "f2") and native.is_mappable(path)
         with open(path, "rb") as file:
-            return streams.read(file, path, hints._replace(mmap=mapped))
+            return formats.read(file, path, hints._replace(mmap=mapped))
     except FormatError as error:
         raise FormatError(_with_flags(str(error), path)) from None
 

@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from f2core import system
+from f2core.engine import system
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,10 +4,10 @@ import argparse
 import json
 import sys
 
-from f2core import picture
+from f2core.algebra import picture
+from f2core.algebra.matrix import storage_of
 from f2core.cli import files
-from f2core.formats import atomic
-from f2core.matrix import storage_of
+from f2core.io import atomic
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,13 +5,16 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NoReturn
 
-from f2core import conversion, formats, progress, settings
-from f2core.blocks import HostBlock, bands
+from f2core import io
+from f2core.algebra.matrix import Matrix, as_operand, from_block, is_operand, storage_of
+from f2core.base import progress, settings
+from f2core.base.blocks import HostBlock, bands
 from f2core.distributed import elimination, grid, reading
 from f2core.distributed.grid import Grid
 from f2core.distributed.steps import Held, Run, Step
-from f2core.formats import atomic, native, streams
-from f2core.matrix import Matrix, as_operand, from_block, is_operand, storage_of
+from f2core.interop import conversion
+from f2core.io import atomic, formats
+from f2core.io.binary import native
 
 DEFAULT_SIDE = 16384
 
@@ -49,7 +52,7 @@ class BlockMatrix:
 
     @staticmethod
     def load(
-        path: formats.Path,
+        path: io.Path,
         *,
         block: int | None = None,
         format: str | None = None,
@@ -67,7 +70,7 @@ class BlockMatrix:
         An f2 file is read a block at a time, when needed. Any other is read now, by one worker.
         """
         layout = {"format": format, "cols": cols, "header": header, "labels": labels}
-        hints = streams.checked_hints(
+        hints = formats.checked_hints(
             **layout, name=name, lift=lift, base=base, mod2=mod2, unzip_limit=unzip_limit
         )
         # The workers may have another working directory.
@@ -109,16 +112,16 @@ class BlockMatrix:
         with Run(self._held) as run:
             return 0 if 0 in self.shape else elimination.rank(run, self._grid)
 
-    def save(self, path: formats.Path, *, format: str | None = None) -> None:
+    def save(self, path: io.Path, *, format: str | None = None) -> None:
         """As `f2core.save`, on the client. For f2 it holds only one row of blocks at a time."""
         name = os.fsdecode(path)
-        chosen = streams.format_for(name, format)
+        chosen = formats.format_for(name, format)
         with Run(self._held) as run, atomic.replacing(name) as file:
             if chosen == "f2":
                 parts = native.write_bands(*self.shape, self._bands(run))
-                streams.write_parts(file, name, self.shape[0], parts)
+                formats.write_parts(file, name, self.shape[0], parts)
             else:
-                streams.write(file, name, storage_of(self.compute()).block, chosen)
+                formats.write(file, name, storage_of(self.compute()).on_host, chosen)
 
     def __matmul__(self, other: Any) -> "BlockMatrix":
         return self._combine(_product, other)
@@ -177,7 +180,7 @@ class BlockMatrix:
             band = from_block(HostBlock.allocate(len(rows), self.shape[1], zeroed=True))
             with settings.override(progress=False):  # the writing reports
                 self._collect(run, [steps], band)
-            yield storage_of(band).block
+            yield storage_of(band).on_host
             del band  # so that the next takes its memory
 
     def _collect(self, run: Run, rows_of_steps: list[list[Step]], target: Matrix) -> None:

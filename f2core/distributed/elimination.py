@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from f2core import linalg, progress, stacking
-from f2core.blocks import Indices, bands
+from f2core.algebra import linalg, stacking
+from f2core.algebra.matrix import Matrix
+from f2core.base import progress
+from f2core.base.blocks import Indices, bands
 from f2core.distributed.grid import Grid
 from f2core.distributed.steps import Run, Step
 from f2core.distributed.worker import Block
-from f2core.matrix import Matrix
 
 # The next column's work goes first, so that its rows are chosen while the rest is being updated.
 URGENT = 1

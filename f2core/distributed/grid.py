@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from f2core import cpu, stacking
-from f2core.blocks import bands
+from f2core.algebra import stacking
+from f2core.algebra.matrix import Matrix, from_block
+from f2core.backends import cpu
+from f2core.base.blocks import bands
 from f2core.distributed.steps import ClientStep, Step
-from f2core.matrix import Matrix, from_block
 
 # Dask spends about a millisecond and some kilobytes on each task.
 MOST_STEPS = 1 << 22
@@ -54,15 +55,15 @@ def entrywise(function: Callable[[Matrix, Matrix], object], a: Grid, b: Grid) ->
 
 def product(a: Grid, b: Grid) -> Grid:
     """A task needs four blocks however long the depth is, since each adds to the one before."""
-    b, stretches = with_side(b, a.side), bands(a.shape[1], a.side)
+    b, k_ranges = with_side(b, a.side), bands(a.shape[1], a.side)
 
     def sum_over_depth(rows: range, cols: range) -> Step:
         total = None
-        for depth in stretches:
+        for depth in k_ranges:
             total = Step(_multiply_add, a.step_at(rows, depth), b.step_at(depth, cols), total)
         return total or Step(Matrix.zeros, len(rows), len(cols))
 
-    return build((a.shape[0], b.shape[1]), a.side, sum_over_depth, len(stretches))
+    return build((a.shape[0], b.shape[1]), a.side, sum_over_depth, len(k_ranges))
 
 
 def with_side(a: Grid, side: int) -> Grid:

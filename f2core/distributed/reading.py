@@ -2,14 +2,15 @@
 
 import os
 
-from f2core.blocks import bands
+from f2core.algebra.matrix import Matrix, from_block
+from f2core.base.blocks import bands
 from f2core.distributed import grid
 from f2core.distributed.grid import Grid
 from f2core.distributed.steps import Held, Run, Step
 from f2core.errors import EntryWarning, FormatError, warn
-from f2core.formats import native, native_parts, streams
-from f2core.formats.source import Hints
-from f2core.matrix import Matrix, from_block
+from f2core.io import formats
+from f2core.io.binary import native, native_parts
+from f2core.io.source import Hints
 
 Version = tuple[int, int]  # of a file: its size, and when it was changed
 
@@ -54,7 +55,7 @@ def _version(path: str) -> Version:
 def _read_whole(path: str, version: Version, hints: Hints) -> tuple[Matrix, str | None]:
     """Also any warning, which must reach the user and not the worker's log."""
     with open(path, "rb") as file:
-        loaded = streams.read(file, path, hints)
+        loaded = formats.read(file, path, hints)
     _require_unchanged(path, _version(path) == version)
     return from_block(loaded.block), loaded.warning
 

@@ -15,8 +15,8 @@ from typing import Any, Self
 from dask.task_spec import Task, TaskRef
 from distributed import Client, as_completed, get_client
 
-from f2core.dispatch import logger
 from f2core.distributed import worker
+from f2core.engine.executor import logger
 
 # In a row, with no step finished between them. The pauses let the news of a death spread.
 MOST_RECOVERIES, PAUSE_SECONDS = 6, 0.1

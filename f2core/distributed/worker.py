@@ -8,11 +8,12 @@ import numpy as np
 from distributed import get_worker
 from distributed.protocol.serialize import dask_deserialize, dask_serialize
 
-from f2core import cpu, host_memory, settings
-from f2core.blocks import HostBlock, limb_count
+from f2core.algebra.matrix import Matrix, storage_of
+from f2core.backends import cpu
+from f2core.base import host_memory, settings
+from f2core.base.blocks import HostBlock, limbs_per_row
+from f2core.engine.storage import Storage
 from f2core.interop import packed
-from f2core.matrix import Matrix, storage_of
-from f2core.storage import Storage
 
 FORWARDED_SETTINGS = ("backend", "threads", "device_memory")
 
@@ -26,12 +27,12 @@ class Block(Matrix):
     __slots__ = ()
 
     def __sizeof__(self) -> int:
-        return int(storage_of(self).block.limbs.nbytes)
+        return int(storage_of(self).on_host.limbs.nbytes)
 
 
 def _serialize(block: Block) -> tuple[dict[str, Any], list[Any]]:
     storage = storage_of(block)
-    rows = storage.block
+    rows = storage.on_host
     header = {"matrix": (rows.rows, rows.cols, storage.transposed)}
     # Dask receives a message's first buffer at any alignment, so a dummy takes that place.
     return header, [bytearray(1), packed.as_buffer(rows)]
@@ -39,7 +40,7 @@ def _serialize(block: Block) -> tuple[dict[str, Any], list[Any]]:
 
 def _deserialize(header: dict[str, Any], frames: list[Any]) -> Block:
     rows, cols, transposed = header["matrix"]
-    limbs = np.frombuffer(frames[1], np.uint64).reshape(rows, limb_count(cols))
+    limbs = np.frombuffer(frames[1], np.uint64).reshape(rows, limbs_per_row(cols))
     usable = np.require(limbs, requirements=["A", "W"])  # a copy only if it comes from disk, say
     block = object.__new__(Block)
     block._hold(Storage(cpu.BACKEND, HostBlock(usable, cols), transposed))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core.float_blocks import FloatBlock
+from f2core.base.float_blocks import FloatBlock
 
 # The kernels count a side's bytes in 32 bits.
 LONGEST_SIDE = 2**29 - 1024

@@ -8,8 +8,8 @@ from typing import Any, SupportsFloat
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core.blocks import bands, tiles
-from f2core.float_blocks import FloatBlock
+from f2core.base.blocks import bands, tiles
+from f2core.base.float_blocks import FloatBlock
 from f2core.floats import checks, routing
 
 HOST_TILE_VOLUME, HOST_TILE_ENTRIES = 1 << 31, 1 << 20

@@ -5,8 +5,9 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core import dlpack, gpu
-from f2core.float_blocks import FloatBlock, numpy_dtype
+from f2core.backends import gpu
+from f2core.base import dlpack
+from f2core.base.float_blocks import FloatBlock, numpy_dtype
 
 
 class DeviceArray:
@@ -35,7 +36,7 @@ class DeviceArray:
 
     def to_numpy(self) -> NDArray[Any]:
         """A copy on the host, once the work queued on the array is done."""
-        with gpu.backend(self._ordinal).floats.call() as call:
+        with gpu.get(self._ordinal).floats.call() as call:
             return call.download(call.open(self._block))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
@@ -56,7 +57,7 @@ class DeviceArray:
     ) -> object:
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             raise BufferError(f"the array is on {self.device}: to_numpy() brings it to the host")
-        floats, block = gpu.backend(self._ordinal).floats, self._block
+        floats, block = gpu.get(self._ordinal).floats, self._block
         if copy:
             with floats.call() as call:
                 block = call.allocate(block.shape, block.dtype)

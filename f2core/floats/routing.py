@@ -1,21 +1,24 @@
 """Runs a floating-point call where its arrays are, and returns the kind of array that came in."""
 
+import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core import dispatch, dlpack, gpu
-from f2core.dispatch import logger
-from f2core.errors import BackendUnavailableError
-from f2core.float_blocks import FloatBlock
+from f2core.algebra.matrix import Matrix
+from f2core.backends import gpu
+from f2core.backends.protocol import Gpu
+from f2core.base import dlpack
+from f2core.base.float_blocks import FloatBlock
+from f2core.engine.executor import Executor, logger
+from f2core.engine.route import Plan, Work
 from f2core.floats import device_array
 from f2core.interop import tensors
-from f2core.matrix import Matrix
 
 if TYPE_CHECKING:
-    from f2core.gpu.floats import FloatBackend
+    from f2core.backends.gpu.ops.floats import FloatBackend
 
 T = TypeVar("T")
 Result = tuple[tuple[int, ...], str]  # its shape and type
@@ -59,21 +62,32 @@ def _locate(name: str, array: Any) -> tuple[Any, str]:
 
 
 def backend_of(device: str) -> "FloatBackend":
-    return gpu.backend(dlpack.device_code(device)[1]).floats
+    return gpu.get(dlpack.device_code(device)[1]).floats
 
 
 def serve(device: str, on_gpu: "Callable[[FloatBackend], T]", on_host: Callable[[], T]) -> T:
     """Work for the host goes to a GPU if there is one, and comes back if that fails."""
     if device != "cpu":
         return on_gpu(backend_of(device))
-    if backend := dispatch.any_gpu():
-        try:
-            return on_gpu(backend.floats)
-        except (*dispatch.GPU_FAILURES, BackendUnavailableError) as error:  # a kernel may be absent
-            dispatch.fall_back(error)
-    logger.debug("floating-point call on cpu: NumPy")
-    with np.errstate(all="ignore"):  # a GPU does not warn of an overflow either
-        return on_host()
+    return Executor().run(_HostJob(on_gpu, on_host))
+
+
+class _HostJob(Generic[T]):
+    work, can_start_again = Work("floats", (0, 0, 0)), True
+
+    def __init__(self, on_gpu: "Callable[[FloatBackend], T]", on_host: Callable[[], T]) -> None:
+        self.on_gpu, self.on_host = on_gpu, on_host
+
+    def cpu_seconds(self) -> float:
+        return math.inf
+
+    def run_on_gpu(self, plan: Plan, executor: Executor, gpu: Gpu[Any]) -> T:
+        return self.on_gpu(backend_of(gpu.name))
+
+    def run_in_place(self, plan: Plan, executor: Executor) -> T:
+        logger.debug("floating-point call on cpu: NumPy")
+        with np.errstate(all="ignore"):  # a GPU does not warn of an overflow either
+            return self.on_host()
 
 
 def compute(

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core.float_blocks import ENTRY_BYTES, FloatBlock, numpy_dtype
+from f2core.base.float_blocks import ENTRY_BYTES, FloatBlock, numpy_dtype
 from f2core.floats import checks, device_array, host_sparse, routing
 from f2core.floats.dense import host_product
 
 if TYPE_CHECKING:
-    from f2core.gpu.floats import FloatBackend
-    from f2core.gpu.floats.call import Call
-    from f2core.gpu.floats.sparse import Compressed
+    from f2core.backends.gpu.ops.floats import FloatBackend
+    from f2core.backends.gpu.ops.floats.call import Call
+    from f2core.backends.gpu.ops.floats.sparse import Compressed
 
 
 def prune24(a: Any) -> Any:
@@ -58,7 +58,7 @@ class Sparse24:
                 block = call.open(array)
                 self._shape, self._dtype = _check_dense(block)
                 self._compress(floats, call, block)
-            return floats.card.name
+            return floats.device.name
 
         def on_host() -> str:
             self._refuse(host_sparse.first_offender(array))
@@ -128,7 +128,7 @@ class Sparse24:
     def _compress(self, floats: "FloatBackend", call: "Call", dense: FloatBlock) -> None:
         compressed, offender = floats.compress(call, dense)
         self._refuse(offender)
-        self._compressed[floats.card.name] = compressed
+        self._compressed[floats.device.name] = compressed
 
     def _refuse(self, offender: tuple[int, int] | None) -> None:
         if offender is not None:
@@ -160,9 +160,9 @@ class Sparse24:
     def _multiply_on_gpu(
         self, floats: "FloatBackend", call: "Call", c: FloatBlock, b: FloatBlock
     ) -> None:
-        if floats.card.name not in self._compressed:  # it was made under the backend "cpu"
+        if floats.device.name not in self._compressed:  # it was made under the backend "cpu"
             self._compress(floats, call, call.open(self._dense))
-        floats.multiply_sparse(call, c, self._compressed[floats.card.name], b)
+        floats.multiply_sparse(call, c, self._compressed[floats.device.name], b)
 
     def _multiply_on_host(self, b: NDArray[Any], out: NDArray[Any] | None = None) -> NDArray[Any]:
         product = host_product(np.asarray(self._dense), b)

@@ -1,12 +1,15 @@
-"""From whatever users hold to storage. The libraries that made it are never imported."""
+"""Between storage and what users hold: other libraries' arrays, packed rows, lists and pickles.
+
+The libraries that made an object are never imported here.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from f2core import conversion, cpu
-from f2core.interop import sage, sparse, tensors
-from f2core.storage import Storage
+from f2core.backends import cpu
+from f2core.engine.storage import Storage
+from f2core.interop import conversion, sage, sparse, tensors
 
 
 def home_of(data: Any) -> str | None:

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core import conversion, cpu
-from f2core.blocks import HostBlock, limb_count, tiles
+from f2core.backends import cpu
+from f2core.base.blocks import HostBlock, limbs_per_row, tiles
+from f2core.interop import conversion
 
 BYTES_AT_A_TIME = 1 << 22
 _MIRRORED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 
 
 def from_limbs(limbs: Any, cols: int) -> HostBlock:
-    limbs = _checked("limbs", limbs, np.dtype(np.uint64), cols, limb_count(cols))
+    limbs = _checked("limbs", limbs, np.dtype(np.uint64), cols, limbs_per_row(cols))
     if not (limbs.dtype.isnative and limbs.flags.aligned and limbs.strides[1] == 8):
         limbs = limbs.astype(np.uint64, order="C")
     block = HostBlock.allocate(len(limbs), cols)
@@ -50,7 +51,7 @@ def from_ints(rows: Iterable[int], cols: int) -> HostBlock:
         raise TypeError(f"rows must be a sequence of ints, one for each row, not {rows!r}")
     given = list(rows)
     block = HostBlock.allocate(len(given), cols)
-    target, size = as_buffer(block), 8 * limb_count(cols)
+    target, size = as_buffer(block), 8 * limbs_per_row(cols)
     for index, row in enumerate(given):
         try:
             number = operator.index(row)
@@ -67,7 +68,7 @@ def from_ints(rows: Iterable[int], cols: int) -> HostBlock:
 
 
 def to_ints(block: HostBlock) -> list[int]:
-    source, size = as_buffer(block), 8 * limb_count(block.cols)
+    source, size = as_buffer(block), 8 * limbs_per_row(block.cols)
     return [int.from_bytes(source[i * size : (i + 1) * size], "little") for i in range(block.rows)]
 
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from f2core import cpu
-from f2core.blocks import limb_count
+from f2core.backends import cpu
+from f2core.base.blocks import limbs_per_row
+from f2core.engine.storage import Storage, backend_for
 from f2core.errors import BackendUnavailableError
 from f2core.interop import packed
-from f2core.storage import Storage, backend_for
 
 VERSION = 1
 OUT_OF_BAND_PROTOCOL = 5
@@ -21,7 +21,7 @@ OUT_OF_BAND_PROTOCOL = 5
 def state_of(storage: Storage, protocol: int) -> tuple[Any, ...]:
     data = storage.export_limbs().reshape(-1).view(np.uint8)
     payload = pickle.PickleBuffer(data.data) if protocol >= OUT_OF_BAND_PROTOCOL else data.tobytes()
-    return VERSION, *storage.shape, storage.backend.device, payload
+    return VERSION, *storage.shape, storage.backend.name, payload
 
 
 def restore(state: tuple[Any, ...]) -> Storage:
@@ -33,9 +33,9 @@ def restore(state: tuple[Any, ...]) -> Storage:
         )
     _, rows, cols, device, payload = state
     data = np.frombuffer(payload, np.uint8)
-    if len(data) != 8 * rows * limb_count(cols):
+    if len(data) != 8 * rows * limbs_per_row(cols):
         raise pickle.UnpicklingError(f"{len(data)} bytes are not a {rows}x{cols} Matrix")
-    limbs = data.view("<u8").reshape(rows, limb_count(cols))
+    limbs = data.view("<u8").reshape(rows, limbs_per_row(cols))
     storage = Storage(cpu.BACKEND, packed.from_limbs(limbs, cols))
     try:
         return storage.to(backend_for(device))

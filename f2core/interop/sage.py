@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core import conversion
+from f2core.interop import conversion
 
 
 def is_element(data: Any) -> bool:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core import conversion, coordinates
-from f2core.blocks import HostBlock
+from f2core.base.blocks import HostBlock
+from f2core.interop import conversion, coordinates
 
 
 def is_sparse(data: Any) -> bool:

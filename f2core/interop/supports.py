@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from f2core import coordinates
-from f2core.blocks import HostBlock, Indices
+from f2core.base.blocks import HostBlock, Indices
+from f2core.interop import coordinates
 
 
 def from_lists(rows: Iterable[Iterable[int]], cols: int) -> HostBlock:
@@ -21,8 +21,12 @@ def from_lists(rows: Iterable[Iterable[int]], cols: int) -> HostBlock:
 
 
 def to_lists(block: HostBlock) -> list[list[int]]:
-    starts, columns = (part.tolist() for part in coordinates.compressed_rows(block))
-    return [columns[start:stop] for start, stop in itertools.pairwise(starts)]
+    lists: list[list[int]] = [[] for _ in range(block.rows)]
+    for rows, cols in coordinates.ones(block):
+        starts = np.flatnonzero(np.diff(rows, prepend=-1)).tolist()
+        for start, stop in itertools.pairwise([*starts, len(rows)]):
+            lists[rows[start]] += cols[start:stop].tolist()
+    return lists
 
 
 def nonzero(block: HostBlock) -> tuple[Indices, Indices]:

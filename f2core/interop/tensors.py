@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core import cpu, dlpack, gpu
-from f2core.float_blocks import numpy_dtype
-from f2core.storage import Storage
+from f2core.backends import cpu, gpu
+from f2core.backends.protocol import Gpu
+from f2core.base import dlpack
+from f2core.base.float_blocks import numpy_dtype
+from f2core.engine.storage import Storage
 
 _NUMPY_KINDS = {"int": "i", "uint": "u", "float": "f", "bfloat": "u", "complex": "c", "bool": "b"}
 
@@ -46,7 +48,7 @@ def host_view(tensor: Any) -> NDArray[Any]:
 
 
 def pack_on_gpu(tensor: Any) -> Storage:
-    backend = gpu.backend(tensor.__dlpack_device__()[1])
+    backend = gpu.get(tensor.__dlpack_device__()[1])
     return Storage(backend, *backend.pack_tensor(tensor))
 
 
@@ -64,12 +66,13 @@ def export(
     """What `__dlpack__` returns. `storage` is upright."""
     if copy is False:
         raise BufferError("a Matrix is bit-packed, so a tensor of it is always a copy")
-    own = dlpack.device_code(storage.backend.device)
+    own = dlpack.device_code(storage.backend.name)
     wanted = own if device is None else tuple(device)
     request = dlpack.Request(stream, version, copy=True)
     if wanted[0] == dlpack.CPU:
         entries = storage.read(cpu.unpack)
         return dlpack.lend(entries.ctypes.data, storage.shape, "uint8", "cpu", entries, request)
     if wanted != own:
-        raise BufferError(f"the matrix is on {storage.backend.device}: move it with .to() first")
-    return gpu.backend(own[1]).lend_entries(storage.block, request)
+        raise BufferError(f"the matrix is on {storage.backend.name}: move it with .to() first")
+    backend: Gpu[Any] = gpu.get(own[1])
+    return backend.lend_entries(storage.block, request)

@@ -1,0 +1,119 @@
+"""One elimination, kept for many questions."""
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from f2core.algebra import linalg
+from f2core.algebra.matrix import Matrix
+from f2core.algebra.stacking import hstack
+from f2core.base.blocks import Indices
+
+
+class Factorization:
+    """What `factor` returns. Later writes to the matrix, or to a result, do not affect it."""
+
+    def __init__(self, a: Matrix, order: Indices | None) -> None:
+        self._a, self._order = a, order
+        self._reduced, found = linalg.reduce_in_place(self._in_order())
+        self._pivots = found if order is None else order[found]
+
+    @property
+    def rank(self) -> int:
+        return len(self._pivots)
+
+    @property
+    def pivots(self) -> Indices:
+        """The pivot columns, by their original numbers, in the order found."""
+        return self._pivots.copy()
+
+    @property
+    def rref(self) -> Matrix:
+        """The reduced form, with the original columns, and its rows in the order of `pivots`."""
+        return self._rref.copy()
+
+    @property
+    def transform(self) -> Matrix:
+        """The square matrix with transform @ a == rref. It is built when first asked for."""
+        return self._transform.copy()
+
+    def solve(self, b: Any) -> Any:
+        """An x with a @ x == b that is zero outside `pivots`. Later calls cost two products."""
+        _, right, is_vector = linalg.right_hand_side(self._a, b)
+        basis, rows, inverse = self._solver
+        values = inverse @ right[rows]
+        residue = basis @ values + right
+        if residue.count_nonzero():
+            raise linalg.inconsistency(int(np.flatnonzero(residue.count_nonzero(0))[0]), is_vector)
+        return linalg.as_solution(values, self._pivots, self._a.shape[1], is_vector)
+
+    def null_space(self) -> Matrix:
+        """The same as `f2core.null_space(a)`."""
+        return self._null_space.copy()
+
+    def __deepcopy__(self, memo: Any = None) -> "Factorization":
+        return self  # it never changes
+
+    __copy__ = __deepcopy__
+
+    def __repr__(self) -> str:
+        return f"<factorization of rank {self.rank}, of a matrix of shape {self._a.shape}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Stored as the public call that makes it, so that no private state must open for ever.
+        order = None if self._order is None else self._order.tolist()
+        return partial(factor, column_order=order), (self._a,)
+
+    def _in_order(self) -> Matrix:
+        return self._a.copy() if self._order is None else self._a[:, self._order]
+
+    @cached_property
+    def _rref(self) -> Matrix:
+        if self._order is None:
+            return self._reduced
+        position = np.empty_like(self._order)
+        position[self._order] = np.arange(len(position))
+        result: Matrix = self._reduced[:, position]
+        return result
+
+    @cached_property
+    def _null_space(self) -> Matrix:
+        return linalg.null_space(self._rref[: self.rank])
+
+    @cached_property
+    def _transform(self) -> Matrix:
+        rows, cols = self._a.shape
+        both = hstack([self._in_order(), Matrix.identity(rows, device=self._a.device)])
+        result: Matrix = linalg.reduce_in_place(both)[0][:, cols:]
+        return result
+
+    @cached_property
+    def _solver(self) -> tuple[Matrix, Indices, Matrix]:
+        """Inverts a rank by rank part, since `transform` is quadratic in the number of rows."""
+        basis = self._a[:, self._pivots]
+        rows = linalg.pivot_columns(basis.T)
+        return basis, rows, linalg.inv(basis[rows])
+
+
+def factor(a: Any, *, column_order: Any = None) -> Factorization:
+    """Eliminate once, seeking pivots in `column_order`, which is a permutation of the columns."""
+    matrix = Matrix(a)
+    order = None if column_order is None else _permutation(column_order, matrix.shape[1])
+    return Factorization(matrix, order)
+
+
+factor.__module__ = "f2core"  # the name that pickles store
+
+
+def _permutation(given: Any, cols: int) -> Indices:
+    order = np.asarray(given)
+    if order.size and order.dtype.kind not in "iu":
+        raise TypeError(f"column_order must hold integers, not {order.dtype}")
+    if order.shape != (cols,):
+        raise ValueError(f"column_order must list all {cols} columns, but has shape {order.shape}")
+    seen = np.zeros(cols, bool)
+    seen[order[(order >= 0) & (order < cols)].astype(np.int64)] = True
+    if not seen.all():
+        raise ValueError(f"column_order must list each column once, and lacks {seen.argmin()}")
+    return order.astype(np.int64)

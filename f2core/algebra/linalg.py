@@ -1,0 +1,144 @@
+"""Linear algebra, written once over elimination, products and indexing."""
+
+from typing import Any
+
+import numpy as np
+
+from f2core.algebra.matrix import Matrix, Vector, as_matrices, as_operand, storage_of, wrap
+from f2core.algebra.stacking import hstack, vstack
+from f2core.base.blocks import Indices
+from f2core.engine import elimination
+from f2core.errors import InconsistentSystemError
+
+SPARE_LINES, LONG_RATIO = 64, 4
+
+
+def reduce_in_place(scratch: Matrix) -> tuple[Matrix, Indices]:
+    """`rref` of a temporary, which must not be used again."""
+    storage, pivots = elimination.eliminate(storage_of(scratch), reduce=True)
+    return wrap(storage), pivots
+
+
+def pivot_columns(a: Any) -> Indices:
+    matrix = Matrix(a)
+    (rows, cols), side = matrix.shape, min(matrix.shape) + SPARE_LINES
+    # A long matrix often has full rank within its first square, which settles all the rest.
+    if max(rows, cols) >= LONG_RATIO * side:
+        pivots = pivot_columns(matrix[:side, :side])
+        if len(pivots) == min(rows, cols):
+            return pivots
+    return elimination.eliminate(storage_of(matrix), reduce=False)[1]
+
+
+def other_indices(size: int, indices: Indices) -> Indices:
+    return np.delete(np.arange(size), indices)
+
+
+def rank(a: Any) -> int:
+    """The number of linearly independent rows."""
+    matrix = Matrix(a)
+    return len(pivot_columns(matrix.T if storage_of(matrix).transposed else matrix))
+
+
+def det(a: Any) -> int:
+    """1 if the square matrix `a` is invertible, and 0 if not."""
+    matrix = Matrix(a)
+    rows, cols = matrix.shape
+    if rows != cols:
+        raise ValueError(f"only a square matrix has a determinant, not one of shape {matrix.shape}")
+    return int(rank(matrix) == rows)
+
+
+def rref(a: Any) -> tuple[Matrix, Indices]:
+    """The reduced row echelon form, in the shape of `a`, and the pivot columns."""
+    return reduce_in_place(Matrix(a))
+
+
+def row_space(a: Any) -> Matrix:
+    """A basis of the span of the rows, in reduced row echelon form."""
+    reduced, pivots = rref(a)
+    return reduced if len(pivots) == len(reduced) else reduced[: len(pivots)]
+
+
+def column_space(a: Any) -> Matrix:
+    """A basis of the span of the columns, as rows in reduced row echelon form."""
+    return row_space(Matrix(a).T)
+
+
+def null_space(a: Any) -> Matrix:
+    """A basis of {x : a @ x = 0}, as rows in reduced row echelon form."""
+    matrix = Matrix(a)
+    cols = matrix.shape[1]
+    # With pivots sought from the right, each basis vector starts at its own free column, so the
+    # basis is born reduced.
+    reduced, mirrored = reduce_in_place(matrix[:, ::-1])
+    pivots = cols - 1 - mirrored
+    free = other_indices(cols, pivots)
+    columns = Matrix.zeros(cols, len(free), device=matrix.device)
+    columns[pivots] = reduced[: len(pivots), cols - 1 - free]
+    del reduced
+    columns[free] = Matrix.identity(len(free), device=matrix.device)
+    return columns.T
+
+
+def left_null_space(a: Any) -> Matrix:
+    """A basis of {y : y @ a = 0}, as rows in reduced row echelon form."""
+    return null_space(Matrix(a).T)
+
+
+def right_hand_side(a: Any, b: Any) -> tuple[Matrix, Matrix, bool]:
+    """Both as matrices on one device, and whether `b` was a vector, which becomes a column."""
+    given = as_operand(b)
+    is_vector = len(given.shape) == 1
+    left, right = as_matrices(a, given[None, :] if is_vector else given)
+    right = right.T if is_vector else right
+    if len(left) != len(right):
+        raise ValueError(f"a has shape {left.shape}, so b needs {len(left)} rows, not {len(right)}")
+    return left, right, is_vector
+
+
+def as_solution(values: Matrix, pivots: Indices, size: int, is_vector: bool) -> Matrix | Vector:
+    """`values` at the pivot variables, and zero at the free ones."""
+    solution = Matrix.zeros(size, values.shape[1], device=values.device)
+    solution[pivots] = values
+    return solution.T.to_numpy()[0] if is_vector else solution
+
+
+def inconsistency(column: int, is_vector: bool) -> InconsistentSystemError:
+    which = "b" if is_vector else f"column {column} of b"
+    return InconsistentSystemError(f"there is no solution: {which} is not a sum of columns of a")
+
+
+def solve(a: Any, b: Any) -> Any:
+    """An x with a @ x == b, whose free variables are 0. A 1-D `b` gives a 1-D `uint8` array."""
+    left, right, is_vector = right_hand_side(a, b)
+    cols = left.shape[1]
+    reduced, pivots = reduce_in_place(hstack([left, right]))
+    if len(pivots) and pivots[-1] >= cols:
+        raise inconsistency(int(pivots[pivots >= cols][0]) - cols, is_vector)
+    return as_solution(reduced[: len(pivots), cols:], pivots, cols, is_vector)
+
+
+def inv(a: Any) -> Matrix:
+    """The inverse of a square matrix. Raises `SingularMatrixError` if there is none."""
+    return Matrix(a) ** -1
+
+
+def systematic_form(a: Any) -> tuple[Matrix, Indices]:
+    """(s, order): `s` is [I | P] and spans the rows of a[:, order], which has the pivots first."""
+    reduced, pivots = rref(a)
+    order = np.concatenate([pivots, other_indices(reduced.shape[1], pivots)])
+    return reduced[: len(pivots), order], order
+
+
+def quotient_basis(space: Any, subspace: Any) -> Matrix:
+    """Rows that extend a basis of `subspace` to one of both together.
+
+    They are the rows of the reduced form of both whose pivots the reduced form of `subspace` lacks.
+    """
+    whole, part = as_matrices(space, subspace)
+    if whole.shape[1] != part.shape[1]:
+        raise ValueError(f"space has {whole.shape[1]} columns, and subspace {part.shape[1]}")
+    reduced, pivots = reduce_in_place(vstack([whole, part]))
+    result: Matrix = reduced[np.flatnonzero(~np.isin(pivots, pivot_columns(part)))]
+    return result

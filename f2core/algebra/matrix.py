@@ -1,0 +1,428 @@
+"""The `Matrix` class, which checks arguments and keeps value semantics."""
+
+import copyreg
+import operator
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar, Literal, NoReturn, SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f2core import interop
+from f2core.algebra import display, picture
+from f2core.algebra.line import as_line
+from f2core.backends import cpu
+from f2core.base import dlpack
+from f2core.base.blocks import HostBlock
+from f2core.engine import indexing, powers, products
+from f2core.engine.executor import Executor
+from f2core.engine.holder import Holder
+from f2core.engine.storage import Storage, backend_for, require_same_device
+from f2core.interop import conversion, packed, pickling, sage, sparse, supports, tensors
+from f2core.interop.conversion import dimension
+
+Vector = NDArray[np.uint8]
+BitOrder = Literal["big", "little"]
+
+
+class Matrix(Holder):
+    """A bit-packed matrix over GF(2), on the host or on one GPU.
+
+    `data` is nested lists, a NumPy, SciPy sparse or galois array, a DLPack tensor or another
+    `Matrix`; entries are taken mod 2. `device` is "cpu", "cuda" or "cuda:N", and by default where
+    `data` lies. Writing to a matrix never changes another one, nor an array that it was made from
+    or gave out.
+    """
+
+    __module__ = "f2core"
+    __slots__ = ("__weakref__",)
+    __hash__: ClassVar[None] = None  # type: ignore[assignment]
+    # NumPy hands its operators over to ours, and refuses real arithmetic on a Matrix.
+    __array_ufunc__ = None
+    __pandas_priority__ = 5000  # likewise for pandas, whose own types reach 4000
+
+    def __init__(self, data: Any, *, device: str | None = None) -> None:
+        backend = None if device is None else backend_for(device)
+        source = data._snapshot() if isinstance(data, Matrix) else interop.pack(data)
+        self._hold(source if backend in (None, source.backend) else source.to(backend))
+
+    @staticmethod
+    def zeros(rows: int, cols: int, *, device: str | None = None) -> "Matrix":
+        """A matrix of zeros."""
+        backend = backend_for(device)
+        block = backend.constant(dimension("rows", rows), dimension("cols", cols), 0)
+        return wrap(Storage(backend, block))
+
+    @staticmethod
+    def identity(n: int, *, device: str | None = None) -> "Matrix":
+        """The n by n identity matrix."""
+        backend = backend_for(device)
+        return wrap(Storage(backend, backend.identity(dimension("n", n))))
+
+    @staticmethod
+    def random(
+        rows: int, cols: int, seed: int | None = None, *, device: str | None = None
+    ) -> "Matrix":
+        """Uniform random bits. A seed gives the same bits on every device and in every release."""
+        backend, key = backend_for(device), conversion.generator_key(seed)
+        block = backend.random(dimension("rows", rows), dimension("cols", cols), key)
+        return wrap(Storage(backend, block))
+
+    @staticmethod
+    def from_limbs(limbs: NDArray[np.uint64], cols: int, *, device: str | None = None) -> "Matrix":
+        """From a `uint64` array in which column j is bit j % 64 of limb j // 64 of its row."""
+        return from_block(packed.from_limbs(limbs, dimension("cols", cols)), device)
+
+    @staticmethod
+    def from_packed(
+        data: NDArray[np.uint8], cols: int, *, bitorder: BitOrder, device: str | None = None
+    ) -> "Matrix":
+        """From rows of bytes. `np.packbits` packs them "big" by default, and Stim "little"."""
+        return from_block(packed.from_bytes(data, dimension("cols", cols), bitorder), device)
+
+    @staticmethod
+    def from_ints(rows: Iterable[int], cols: int, *, device: str | None = None) -> "Matrix":
+        """From one non-negative int a row, whose bit j is column j."""
+        return from_block(packed.from_ints(rows, dimension("cols", cols)), device)
+
+    @staticmethod
+    def from_supports(
+        rows: Iterable[Iterable[int]], cols: int, *, device: str | None = None
+    ) -> "Matrix":
+        """From one list of column numbers a row. A column listed twice cancels."""
+        return from_block(supports.from_lists(rows, dimension("cols", cols)), device)
+
+    def to_limbs(self) -> NDArray[np.uint64]:
+        """The packed rows as a read-only `uint64` array. On the host nothing is copied."""
+        return self._upright().export_limbs()
+
+    def to_numpy(self) -> Vector:
+        """A new 2-D `uint8` array of zeros and ones."""
+        return self._upright().read(cpu.unpack)
+
+    def to_packed(self, *, bitorder: BitOrder) -> Vector:
+        """A new `uint8` array of packed rows, as `np.packbits(..., axis=1)` gives them."""
+        return self._upright().read(lambda block: packed.to_bytes(block, bitorder))
+
+    def to_ints(self) -> list[int]:
+        """One int a row, whose bit j is column j."""
+        return self._upright().read(packed.to_ints)
+
+    def to_supports(self) -> list[list[int]]:
+        """For each row, the columns of its ones, in ascending order."""
+        return self._upright().read(supports.to_lists)
+
+    def nonzero(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The rows and the columns of the ones, in row-major order, as in NumPy."""
+        return self._upright().read(supports.nonzero)
+
+    def to_scipy(self) -> Any:
+        """A `scipy.sparse.csr_array` of `uint8` ones."""
+        return self._upright().read(sparse.to_csr)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        return tensors.export(self._upright(), stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.device_code(self.device)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a Matrix is bit-packed, so an array of it is always a copy")
+        return self.to_numpy() if dtype is None else self.to_numpy().astype(dtype, copy=False)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is np.shape:
+            return self.shape
+        raise TypeError(
+            f"NumPy's {function.__name__} does not work over GF(2): use f2core's own operations, "
+            "or call .to_numpy() first to treat the entries as ordinary numbers"
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(rows, columns)."""
+        return self._storage.shape
+
+    @property
+    def ndim(self) -> NoReturn:
+        # With `ndim`, SciPy would take a Matrix for an array of ordinary numbers.
+        raise AttributeError(
+            "a Matrix has no ndim, so that SciPy cannot multiply by it over the reals: "
+            "write Matrix(sparse) @ matrix, and use .shape for the dimensions"
+        )
+
+    @property
+    def device(self) -> str:
+        """Either "cpu" or "cuda:N"."""
+        return self._storage.backend.name
+
+    @property
+    def T(self) -> "Matrix":
+        """The transpose. No bits move until they must."""
+        return wrap(self._snapshot(transpose=True))
+
+    def to(self, device: str) -> "Matrix":
+        """An equal matrix on `device`."""
+        return wrap(self._snapshot().to(backend_for(device)))
+
+    def copy(self) -> "Matrix":
+        """An equal matrix. No bits are copied until one of the two is written to."""
+        return wrap(self._snapshot())
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: Any) -> "Matrix":
+        return self.copy()
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        # A pickle names `f2core.Matrix` and nothing private, since it must open for ever.
+        state = pickling.state_of(self._upright(), operator.index(protocol))
+        return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._hold(pickling.restore(state))
+
+    @overload
+    def count_nonzero(self, axis: None = None) -> int: ...
+    @overload
+    def count_nonzero(self, axis: int) -> NDArray[np.int64]: ...
+    def count_nonzero(self, axis: int | None = None) -> int | NDArray[np.int64]:
+        """The number of ones: in all, in each column (axis 0), or in each row (axis 1)."""
+        storage = self._snapshot()
+        if axis is None:
+            return storage.backend.count_ones(storage.block)
+        if operator.index(axis) not in (0, 1, -1, -2):
+            raise ValueError(f"axis must be None, 0 or 1, not {axis}")
+        lines = storage.share(transpose=axis % 2 == 0).upright()
+        return storage.backend.count_row_ones(lines.block)
+
+    @overload
+    def __matmul__(self, other: "Matrix") -> "Matrix": ...
+    @overload
+    def __matmul__(self, other: Any) -> Any: ...
+    def __matmul__(self, other: Any) -> Any:
+        if isinstance(other, Matrix):
+            return wrap(products.multiply(self._left_factor(), other._snapshot()))
+        return multiply_any(self, other) if is_operand(other) else NotImplemented
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return multiply_any(other, self) if is_operand(other) else NotImplemented
+
+    def __pow__(self, exponent: SupportsIndex) -> "Matrix":
+        if not isinstance(exponent, SupportsIndex):
+            raise TypeError(f"the exponent must be an integer, not {exponent!r}")
+        return wrap(powers.power(self._upright(), operator.index(exponent)))
+
+    def __add__(self, other: Any) -> "Matrix":
+        return self._combine("add", other, in_place=False)
+
+    def __iadd__(self, other: Any) -> "Matrix":
+        return self._combine("add", other, in_place=True)
+
+    def __and__(self, other: Any) -> "Matrix":
+        return self._combine("intersect", other, in_place=False)
+
+    def __iand__(self, other: Any) -> "Matrix":
+        return self._combine("intersect", other, in_place=True)
+
+    __radd__ = __sub__ = __rsub__ = __xor__ = __rxor__ = __add__
+    __isub__ = __ixor__ = __iadd__
+    __rand__ = __and__
+    __neg__ = __pos__ = copy
+
+    def __mul__(self, other: Any) -> NoReturn:
+        raise TypeError("* is ambiguous: use @ for the matrix product, or & for the entrywise one")
+
+    __rmul__ = __mul__
+
+    def __eq__(self, other: object) -> bool:
+        if not is_operand(other):
+            return self.count_nonzero() == 0 if conversion.is_zero(other) else NotImplemented
+        entries = as_operand(other)
+        if not isinstance(entries, Matrix) and tuple(entries.shape) != self.shape:
+            return False
+        left, right = self._upright(), self._coerce(entries)._upright()
+        require_same_device(left, right)
+        return left.shape == right.shape and left.backend.equal(left.block, right.block)
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a Matrix has no truth value: test .count_nonzero() or .shape")
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Vector]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, key: Any) -> Any:
+        rows, cols, one_row, one_col = indexing.parse_key(key, self.shape)
+        # No snapshot: it would make a thread that writes other rows copy the whole matrix.
+        storage = self._storage
+        backend, is_transposed = storage.backend, storage.transposed
+        if is_transposed:
+            rows, cols = cols, rows
+        if one_row and one_col:
+            return indexing.read_entry(backend, storage.block, int(rows[0]), int(cols[0]))
+        part = indexing.read(backend, storage.block, rows, cols)
+        if not (one_row or one_col):
+            return wrap(Storage(backend, part, is_transposed))
+        return as_line(cpu.unpack(backend.to_host(part)))
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        index = indexing.parse_key(key, self.shape)
+        if not isinstance(value, int):
+            value = as_operand(value)
+        is_number = isinstance(value, int) or not value.shape
+        source = conversion.scalar_parity(value) if is_number else self._assigned(index, value)
+        with self._lock():
+            target = self._writable()
+            if isinstance(source, int):
+                indexing.fill(target.backend, target.block, index.rows, index.cols, source)
+            else:
+                indexing.write(target.backend, target.block, index.rows, index.cols, source.block)
+            self._storage = target
+
+    def __repr__(self) -> str:
+        return display.describe(self._storage)
+
+    def _repr_png_(self) -> bytes | None:
+        return None if 0 in self.shape else picture.png(self._snapshot())
+
+    def _assigned(self, index: indexing.Key, value: "Matrix | NDArray[Any]") -> Storage:
+        """A snapshot of `value`, in the shape of the selection."""
+        shape, given = (len(index.rows), len(index.cols)), tuple(value.shape)
+        if not isinstance(value, Matrix) and len(given) == 1:
+            value = value[:, None] if index.one_col else value[None, :]
+            if value.shape == (1, shape[1]) and not index.one_col:
+                value = np.broadcast_to(value, shape)
+        if tuple(value.shape) != shape:
+            raise ValueError(f"cannot assign shape {given} to a selection of shape {shape}")
+        source = self._coerce(value)._upright()
+        require_same_device(self._storage, source)
+        return source
+
+    def _combine(
+        self, operation: Literal["add", "intersect"], other: Any, *, in_place: bool
+    ) -> "Matrix":
+        if not is_operand(other):
+            return NotImplemented  # type: ignore[no-any-return]
+        right = self._coerce(other)._upright()
+        if self.shape != right.shape:
+            raise ValueError(f"the shapes {self.shape} and {right.shape} differ")
+        require_same_device(self._storage, right)
+        backend = right.backend
+        if not in_place:
+            left, out = self._upright(), Storage(backend, backend.empty(*right.shape))
+            getattr(backend, operation)(out.block, left.block, right.block)
+            return wrap(out)
+        with self._lock():
+            left = self._storage.upright()
+            out = left if left.writable else Storage(backend, backend.empty(*left.shape))
+            getattr(backend, operation)(out.block, left.block, right.block)
+            self._storage = out
+        return self
+
+    def _coerce(self, other: Any) -> "Matrix":
+        """Lists, arrays and tensors join this matrix's device."""
+        return other if isinstance(other, Matrix) else Matrix(other, device=self.device)
+
+    def _left_factor(self) -> Storage:
+        """An upright snapshot. A mapped file stays as it lies, since it may not fit in memory."""
+        return self._snapshot() if self._storage.is_mapped else self._upright()
+
+
+def wrap(storage: Storage) -> Matrix:
+    matrix = object.__new__(Matrix)
+    matrix._hold(storage)
+    return matrix
+
+
+def from_block(block: HostBlock, device: str | None = None) -> Matrix:
+    storage = Storage(cpu.BACKEND, block)
+    if not block.limbs.flags.writeable:
+        storage.freeze()
+    return wrap(storage.to(backend_for(device)))
+
+
+def as_operand(data: Any) -> Any:
+    """Something with `shape` that `Matrix()` takes. It is an array, unless it is 2-D."""
+    return data if isinstance(data, Matrix) else interop.as_entries(data)
+
+
+def common_device(*operands: Any) -> str | None:
+    """That of the first matrix, or else of the first tensor on a GPU."""
+    for operand in operands:
+        if isinstance(operand, Matrix):
+            return operand.device
+    return next(filter(None, map(interop.home_of, operands)), None)
+
+
+def storage_of(matrix: Matrix) -> Storage:
+    """For a matrix that no other thread can know of."""
+    return matrix._storage
+
+
+def snapshot_of(matrix: Matrix) -> Storage:
+    return matrix._snapshot()
+
+
+def as_matrices(*operands: Any) -> list[Matrix]:
+    """The operands on one device. Lists and arrays join the matrices among them."""
+    given = [operand for operand in operands if isinstance(operand, Matrix)]
+    for other in given[1:]:
+        require_same_device(given[0]._storage, other._storage)
+    device = common_device(*operands)
+    return [m if isinstance(m, Matrix) else Matrix(m, device=device) for m in operands]
+
+
+def is_operand(value: object) -> bool:
+    is_sequence = isinstance(value, Matrix | list | tuple)
+    return is_sequence or getattr(value, "ndim", 0) > 0 or sage.is_array(value)
+
+
+def multiply_any(a: Any, b: Any) -> Any:
+    """a @ b, for anything that `Matrix()` takes, and for vectors."""
+    device = common_device(a, b)
+    (left, a_is_vector), (right, b_is_vector) = as_factor(a, device), as_factor(b, device)
+    result = left @ (right.T if b_is_vector else right)
+    if not (a_is_vector or b_is_vector):
+        return result
+    entries = result.to_numpy().reshape(-1)
+    return entries[0] if a_is_vector and b_is_vector else entries
+
+
+def as_factor(data: Any, device: str | None) -> tuple[Matrix, bool]:
+    """`data` as a matrix, and whether it was a vector, which becomes one row."""
+    if isinstance(data, Matrix):
+        return data, False
+    entries = interop.as_entries(data)
+    is_vector = len(entries.shape) == 1
+    return Matrix(entries[None, :] if is_vector else entries, device=device), is_vector
+
+
+def multiply_into(out: Matrix, a: Matrix, b: Matrix, accumulate: bool) -> Matrix:
+    # The snapshots make `out` count as shared when it is also an operand.
+    left, right = a._left_factor(), b._snapshot()
+    shape = products.check_operands(left, right)
+    if out.shape != shape:
+        raise ValueError(f"the product has shape {shape}, but out has shape {out.shape}")
+    with out._lock():
+        target = out._storage
+        require_same_device(left, target)
+        if target.writable:
+            job = products.Product(target, left, right, accumulate=accumulate, is_visible=True)
+            Executor().run(job)
+            return out
+        result = products.multiply(left, right)
+        if accumulate:
+            result.backend.add(result.block, result.block, target.upright().block)
+        out._storage = result
+    return out

@@ -1,0 +1,184 @@
+"""The CPU backend: a thin layer over the C++ in `native/`."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from f2core.backends.cpu import _native
+from f2core.backends.protocol import HostCopier
+from f2core.base import limits, progress, settings
+from f2core.base.blocks import HostBlock, Indices, bands
+from f2core.errors import BackendUnavailableError
+
+# No CPU takes a noticeable time over fewer bit products than this, so they report no progress.
+SMALLEST_TRACKED_VOLUME = 1 << 35
+RANDOM_RUN = 128  # the columns that the generator makes at a time
+DIAGONAL_AT_A_TIME = 1024  # each entry may touch new pages, and Ctrl-C waits for that
+
+if quota := limits.cpu_limit():
+    _native.limit_cpus(quota)
+
+
+def instruction_sets() -> list[str]:
+    """The instruction sets that this CPU can run, fastest first."""
+    return _native.instruction_sets()
+
+
+def instruction_set() -> str:
+    return settings.current().isa or instruction_sets()[0]
+
+
+def thread_count() -> int:
+    return settings.current().threads or _native.usable_cpus()
+
+
+@functools.cache
+def _make_engine(isa: str | None, threads: int) -> _native.Engine:
+    available = instruction_sets()
+    if isa is not None and isa not in available:
+        raise BackendUnavailableError(
+            f"F2CORE_ISA is {isa!r}, but this CPU offers only {', '.join(available)}"
+        )
+    return _native.Engine(isa or available[0], threads)
+
+
+def _engine() -> _native.Engine:
+    now = settings.current()
+    return _make_engine(now.isa, now.threads)
+
+
+@contextlib.contextmanager
+def _tracked_engine(label: str) -> Iterator[_native.Engine]:
+    with progress.track(label, 100) as report:
+        if report is None:
+            yield _engine()
+        else:
+            yield _engine().reporting_to(lambda share: report(int(100 * share)))
+            report(100)
+
+
+def _as_numbers(rows: Indices) -> Indices:
+    return np.ascontiguousarray(rows, np.int64)
+
+
+class CpuBackend:
+    name = "cpu"
+
+    def empty(self, rows: int, cols: int) -> HostBlock:
+        return HostBlock.allocate(rows, cols)
+
+    def constant(self, rows: int, cols: int, bit: int) -> HostBlock:
+        block = HostBlock.allocate(rows, cols, zeroed=not bit)
+        if bit:
+            _engine().fill_ones(block.limbs, cols)
+        return block
+
+    def identity(self, size: int) -> HostBlock:
+        block = self.constant(size, size, 0)
+        for band in bands(size, DIAGONAL_AT_A_TIME):
+            diagonal = np.arange(band.start, band.stop)
+            block.limbs[diagonal, diagonal >> 6] = np.uint64(1) << (diagonal & 63).astype(np.uint64)
+        return block
+
+    def random(self, rows: int, cols: int, key: int) -> HostBlock:
+        return random_window(key, range(rows), range(cols))
+
+    def from_host(self, block: HostBlock) -> HostBlock:
+        return block
+
+    def to_host(self, block: HostBlock) -> HostBlock:
+        return block
+
+    def copy(self, target: HostBlock, source: HostBlock) -> None:
+        """Stray bits past the source's last column are dropped."""
+        _engine().copy(target.limbs, source.limbs, target.cols)
+
+    def copy_columns(
+        self, target: HostBlock, to: int, source: HostBlock, start: int, count: int
+    ) -> None:
+        _engine().copy_columns(target.limbs, to, source.limbs, start, count)
+
+    def gather_rows(self, target: HostBlock, source: HostBlock, rows: Indices) -> None:
+        _engine().gather_rows(target.limbs, source.limbs, _as_numbers(rows), target.cols)
+
+    def scatter_rows(self, target: HostBlock, source: HostBlock, rows: Indices) -> None:
+        _engine().scatter_rows(target.limbs, source.limbs, _as_numbers(rows), target.cols)
+
+    def transpose(self, target: HostBlock, source: HostBlock) -> None:
+        _engine().transpose(target.limbs, source.limbs)
+
+    def add(self, target: HostBlock, a: HostBlock, b: HostBlock) -> None:
+        _engine().add(target.limbs, a.limbs, b.limbs, target.cols)
+
+    def intersect(self, target: HostBlock, a: HostBlock, b: HostBlock) -> None:
+        _engine().intersect(target.limbs, a.limbs, b.limbs, target.cols)
+
+    def multiply(
+        self, c: HostBlock, a: HostBlock, b: HostBlock, *, b_transposed: bool, accumulate: bool
+    ) -> None:
+        arguments = c.limbs, a.limbs, b.limbs, a.cols, c.cols, b_transposed, accumulate
+        if a.rows * a.cols * c.cols < SMALLEST_TRACKED_VOLUME:
+            _engine().multiply(*arguments)
+        else:
+            with _tracked_engine("product") as engine:
+                engine.multiply(*arguments)
+
+    def eliminate(self, block: HostBlock, *, reduce: bool) -> Indices:
+        pivots = np.empty(min(block.rows, block.cols), np.int64)
+        small = block.rows * block.cols * len(pivots) < SMALLEST_TRACKED_VOLUME
+        with (
+            contextlib.nullcontext(_engine()) if small else _tracked_engine("elimination") as engine
+        ):
+            return pivots[: engine.eliminate(block.limbs, block.cols, reduce, pivots)].copy()
+
+    def equal(self, a: HostBlock, b: HostBlock) -> bool:
+        return _engine().equal(a.limbs, b.limbs, a.cols)
+
+    def count_ones(self, block: HostBlock) -> int:
+        return _engine().count_ones(block.limbs, block.cols)
+
+    def count_row_ones(self, block: HostBlock) -> Indices:
+        weights = np.empty(block.rows, np.int64)
+        _engine().count_row_ones(weights, block.limbs, block.cols)
+        return weights
+
+    def synchronize(self) -> None:
+        """CPU work is finished when its call returns."""
+
+
+BACKEND = CpuBackend()
+
+
+def copier() -> HostCopier:
+    return HostCopier(BACKEND.copy, thread_count())
+
+
+def random_window(key: int, rows: range, cols: range) -> HostBlock:
+    """Part of the random matrix with this key. `cols` starts at a multiple of RANDOM_RUN."""
+    block = HostBlock.allocate(len(rows), len(cols))
+    _engine().fill_random(block.limbs, block.cols, key, rows.start, cols.start // RANDOM_RUN)
+    return block
+
+
+def pack(target: HostBlock, entries: NDArray[np.uint8]) -> None:
+    """Pack the low bit of each entry. Rows are contiguous."""
+    _engine().pack(target.limbs, entries)
+
+
+def unpack(block: HostBlock) -> NDArray[np.uint8]:
+    entries = np.empty((block.rows, block.cols), np.uint8)
+    _engine().unpack(entries, block.limbs)
+    return entries
+
+
+def estimate_product_seconds(a: HostBlock, cols: int) -> float:
+    """About how long `a` times a matrix of `cols` columns takes, given the density of `a`."""
+    return _engine().estimate_product_seconds(a.limbs, a.cols, cols)
+
+
+def estimate_dense_seconds(volume: int) -> float:
+    """About how long this many bit products take, in large dense blocks."""
+    return _engine().estimate_dense_seconds(volume)

@@ -1,0 +1,118 @@
+// Kernels that stream along rows: sums, weights, and the products for sparse and thin operands.
+#pragma once
+
+#include "isa/vector.hpp"
+
+namespace f2core::F2CORE_ISA {
+
+template <class Operation>
+F2CORE_INLINE void combine_rows(BitView target, BitView a, BitView b, Operation operation) {
+  int64_t rows = target.rows, limbs = target.limbs_per_row();
+  if (target.pitch == limbs && a.pitch == limbs && b.pitch == limbs) limbs *= rows, rows = 1;
+  for (int64_t row = 0; row < rows; row++) {
+    uint64_t* out = target.row(row);
+    const uint64_t *left = a.row(row), *right = b.row(row);
+    int64_t limb = 0;
+    for (; limb + kVectorLimbs <= limbs; limb += kVectorLimbs) {
+      store(out + limb, operation(load(left + limb), load(right + limb)));
+    }
+    for (; limb < limbs; limb++) out[limb] = operation(left[limb], right[limb]);
+  }
+}
+
+inline void xor_rows(BitView target, BitView a, BitView b) {
+  combine_rows(target, a, b, [](auto x, auto y) { return x ^ y; });
+}
+
+inline void and_rows(BitView target, BitView a, BitView b) {
+  combine_rows(target, a, b, [](auto x, auto y) { return x & y; });
+}
+
+// Counts within bytes, and adds the bytes up only when one could overflow.
+inline int64_t count_ones(const uint64_t* limbs, int64_t count) {
+  constexpr uint64_t kEveryPair = 0x0001000100010001;
+  int64_t total = 0, limb = 0;
+  while (limb + kVectorLimbs <= count) {
+    Vector sums{};
+    for (int i = 0; i < 31 && limb + kVectorLimbs <= count; i++, limb += kVectorLimbs) {
+      Vector x = load(limbs + limb);
+      x -= x >> 1 & 0x55 * kEveryByte;
+      x = (x & 0x33 * kEveryByte) + (x >> 2 & 0x33 * kEveryByte);
+      sums += (x + (x >> 4)) & 0x0f * kEveryByte;
+    }
+    sums = (sums & 0xff * kEveryPair) + (sums >> 8 & 0xff * kEveryPair);
+    uint64_t pairs = 0;
+    for (int i = 0; i < kVectorLimbs; i++) pairs += sums[i];
+    total += pairs * kEveryPair >> 48;
+  }
+  for (; limb < count; limb++) total += __builtin_popcountll(limbs[limb]);
+  return total;
+}
+
+// Adds `count` rows into `out`, kWidth words at a time from `limb` on. Returns where it stopped.
+template <class Word, int kWidth>
+F2CORE_INLINE int64_t add_rows(uint64_t* out, const uint64_t* const* rows, int count, int64_t limb,
+                               int64_t limbs) {
+  constexpr int kWordLimbs = sizeof(Word) / 8;
+  for (; limb + kWidth * kWordLimbs <= limbs; limb += kWidth * kWordLimbs) {
+    Word sums[kWidth], word;
+    F2CORE_UNROLL
+    for (int j = 0; j < kWidth; j++)
+      std::memcpy(&sums[j], out + limb + j * kWordLimbs, sizeof word);
+    for (int i = 0; i < count; i++) {
+      F2CORE_UNROLL
+      for (int j = 0; j < kWidth; j++) {
+        std::memcpy(&word, rows[i] + limb + j * kWordLimbs, sizeof word);
+        sums[j] ^= word;
+      }
+    }
+    F2CORE_UNROLL
+    for (int j = 0; j < kWidth; j++)
+      std::memcpy(out + limb + j * kWordLimbs, &sums[j], sizeof word);
+  }
+  return limb;
+}
+
+inline void add_selected_rows(BitView c, BitView a, BitView b) {
+  // Rows are added in batches, so that c is read and written once for each batch.
+  constexpr int kBatch = 16;
+  const uint64_t* batch[kBatch];
+  const int64_t limbs = c.limbs_per_row();
+  for (int64_t row = 0; row < c.rows; row++) {
+    int count = 0;
+    const auto add_batch = [&] {
+      int64_t limb = add_rows<Vector, 4>(c.row(row), batch, count, 0, limbs);
+      limb = add_rows<Vector, 1>(c.row(row), batch, count, limb, limbs);
+      add_rows<uint64_t, 1>(c.row(row), batch, count, limb, limbs);
+      count = 0;
+    };
+    const uint64_t* selectors = a.row(row);
+    for (int64_t limb = 0, end = a.limbs_per_row(); limb < end; limb++) {
+      for (uint64_t bits = selectors[limb]; bits != 0; bits &= bits - 1) {
+        batch[count++] = b.row(64 * limb + __builtin_ctzll(bits));
+        if (count == kBatch) add_batch();
+      }
+    }
+    if (count > 0) add_batch();
+  }
+}
+
+inline void add_dot_products(BitView c, BitView a, BitView bt) {
+  const int64_t limbs = a.limbs_per_row();
+  for (int64_t row = 0; row < c.rows; row++) {
+    for (int64_t col = 0; col < c.cols; col++) {
+      const uint64_t *left = a.row(row), *right = bt.row(col);
+      Vector sums{};
+      int64_t limb = 0;
+      for (; limb + kVectorLimbs <= limbs; limb += kVectorLimbs) {
+        sums ^= load(left + limb) & load(right + limb);
+      }
+      uint64_t sum = 0;
+      for (; limb < limbs; limb++) sum ^= left[limb] & right[limb];
+      for (int i = 0; i < kVectorLimbs; i++) sum ^= sums[i];
+      c.row(row)[col / 64] ^= uint64_t(__builtin_parityll(sum)) << col % 64;
+    }
+  }
+}
+
+}  // namespace f2core::F2CORE_ISA

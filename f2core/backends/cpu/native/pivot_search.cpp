@@ -1,0 +1,139 @@
+#include "pivot_search.hpp"
+
+#include <bitset>
+
+#include "product.hpp"
+#include "scratch.hpp"
+
+namespace f2core {
+namespace {
+
+// Random rows span the panel, all but surely, once there are this many more than its width.
+constexpr int kSpareRows = 24;
+// Rows are tested against the pivots found so far this many at a time, with one product.
+constexpr size_t kBatchRows = 4096;
+
+// The first column with a one, or -1.
+int leading_column(const uint64_t* limbs, int64_t count) {
+  for (int limb = 0; limb < count; limb++) {
+    if (limbs[limb] != 0) return 64 * limb + __builtin_ctzll(limbs[limb]);
+  }
+  return -1;
+}
+
+int count_settled_columns(const Panel& panel) {
+  int limbs = 0;
+  while (limbs < kPanelLimbs && ~panel.pivots[limbs] == 0) limbs++;
+  return 64 * limbs;
+}
+
+}  // namespace
+
+// Dense input is settled by the first batch. Otherwise each round adds rows that the pivots so far
+// do not span, so it finds at least one more pivot, and usually all that the batch has.
+void PivotSearch::run(BitView window) {
+  columns_.clear(), sources_.clear(), settled_ = 0;
+  std::vector<int64_t> batch;
+  for (int64_t next = 0; next < window.rows && rank() < window.cols;) {
+    const size_t wanted = next == 0 ? window.cols + kSpareRows : kBatchRows;
+    for (batch.clear(); next < window.rows && batch.size() < wanted; next++) {
+      if (leading_column(window.row(next), window.limbs_per_row()) >= 0) batch.push_back(next);
+    }
+    while (!batch.empty() && rank() < window.cols) {
+      context_.executor.poll();
+      if (rank() > 0) drop_spanned_rows(window, batch);
+      const int room = Panel::kCapacity - rank();
+      if (!batch.empty()) add_candidates(window, batch, room);
+      if (batch.size() <= size_t(room)) break;
+    }
+  }
+}
+
+// Eliminates the source rows again, together with the first `most` of `rows`.
+void PivotSearch::add_candidates(BitView window, const std::vector<int64_t>& rows, int most) {
+  std::vector<int64_t> candidates = sources_;
+  candidates.insert(candidates.end(), rows.begin(),
+                    rows.begin() + std::min<size_t>(most, rows.size()));
+  panel_->count = int(candidates.size());
+  for (int i = 0; i < panel_->count; i++) {
+    const uint64_t* limbs = window.row(candidates[i]);
+    for (int j = 0; j < kPanelLimbs; j++)
+      panel_->rows[i].limbs[j] = j < window.limbs_per_row() ? limbs[j] : 0;
+  }
+  context_.kernels.reduce_panel(*panel_);
+
+  columns_.clear(), sources_.clear(), runs_.clear();
+  settled_ = count_settled_columns(*panel_);
+  for (int column = 0; column < window.cols; column++) {
+    if (!(panel_->pivots[column / 64] >> column % 64 & 1)) continue;
+    const bool adjacent = column % 64 != 0 && rank() % 64 != 0 && columns_.back() == column - 1;
+    if (column >= settled_) {
+      if (!adjacent) runs_.push_back({column, rank(), 0});
+      runs_.back().length++;
+    }
+    columns_.push_back(column);
+    sources_.push_back(candidates[panel_->row_of_column[column]]);
+  }
+}
+
+// Of the rows that stay, those whose residues have distinct leading columns come first, because
+// they are sure to be independent.
+void PivotSearch::drop_spanned_rows(BitView window, std::vector<int64_t>& rows) const {
+  const int64_t count = rows.size(), limbs = window.limbs_per_row();
+  const ScratchMatrix basis(window.cols, window.cols);
+  const ScratchMatrix entries(count, window.cols);
+  fill_zero(context_, basis.view());
+  for (int column : columns_) {
+    uint64_t* out = basis.view().row(column);
+    for (int j = 0; j < limbs; j++) out[j] = pivot_row(column).limbs[j] & ~panel_->pivots[j];
+    out[column / 64] |= uint64_t{1} << column % 64;
+  }
+  for (int64_t i = 0; i < count; i++)
+    std::copy_n(window.row(rows[i]), limbs, entries.view().row(i));
+  // A residue is zero wherever there is a pivot.
+  const auto open_part = [&](BitView whole) {
+    return whole.columns_from(settled_columns(), whole.cols);
+  };
+  const ScratchMatrix residues(count, open_part(window).cols);
+  copy(context_, residues.view(), open_part(entries.view()));
+  multiply(context_, residues.view(), entries.view(), open_part(basis.view()), false, true);
+
+  std::vector<int64_t> leaders, others;
+  std::bitset<kPanelBits> led;
+  for (int64_t i = 0; i < count; i++) {
+    const int column = leading_column(residues.view().row(i), residues.view().limbs_per_row());
+    if (column < 0) continue;
+    (led[column] ? others : leaders).push_back(rows[i]);
+    led[column] = true;
+  }
+  rows = std::move(leaders);
+  rows.insert(rows.end(), others.begin(), others.end());
+}
+
+void PivotSearch::compress(uint64_t* target, const uint64_t* limbs) const {
+  for (int limb = 0; limb < settled_ / 64; limb++) target[limb] = limbs[limb];
+  uint64_t packed = 0;
+  for (const Run& run : runs_) {
+    const uint64_t bits = limbs[run.from / 64] >> run.from % 64 & ~uint64_t{0} >> (64 - run.length);
+    packed = (run.to % 64 == 0 ? 0 : packed) | bits << run.to % 64;
+    target[run.to / 64] = packed;
+  }
+}
+
+void PivotSearch::write_transform(BitView target) const {
+  for (int i = 0; i < rank(); i++) compress(target.row(i), pivot_row(columns_[i]).limbs);
+}
+
+void PivotSearch::write_pivot_columns(BitView target, BitView window) const {
+  context_.executor.for_each_band(window.rows, 5 + runs_.size(), [&](int64_t first, int64_t count) {
+    for (int64_t row = first; row < first + count; row++) {
+      if (leading_column(window.row(row), window.limbs_per_row()) >= 0) {
+        compress(target.row(row), window.row(row));
+      } else {
+        std::fill_n(target.row(row), target.limbs_per_row(), 0);
+      }
+    }
+  });
+}
+
+}  // namespace f2core

@@ -1,0 +1,158 @@
+"""The backend of one GPU. Its operations on resident blocks are queued, and few of them wait."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from f2core.backends.gpu.offload import banded_product, blocked_elimination, tiled_product
+from f2core.backends.gpu.ops import elimination, exchange, product, strassen
+from f2core.backends.gpu.ops.floats import FloatBackend
+from f2core.backends.gpu.plan import planner
+from f2core.backends.gpu.runtime import transfer
+from f2core.backends.gpu.runtime.device import Device, reading
+from f2core.backends.gpu.runtime.memory import DeviceBlock
+from f2core.backends.protocol import HostCopier, HostProduct, TilePlan
+from f2core.base import dlpack
+from f2core.base.blocks import HostBlock, Indices, bands
+
+ROWS_SCATTERED_AT_A_TIME = 1 << 19  # Ctrl-C waits for the sorting of their numbers
+
+
+class GpuBackend:
+    """Follows `protocol.Gpu`."""
+
+    def __init__(self, device: Device) -> None:
+        self.device, self.name, self.facts = device, device.name, device.facts
+        self.floats = FloatBackend(device)
+
+    def empty(self, rows: int, cols: int) -> DeviceBlock:
+        with self.device as streams:
+            return self.device.allocate(streams.compute, rows, cols)
+
+    def constant(self, rows: int, cols: int, bit: int) -> DeviceBlock:
+        return self._write("fill_constant", self.empty(rows, cols), bit * (2**64 - 1))
+
+    def identity(self, size: int) -> DeviceBlock:
+        return self._write("fill_identity", self.empty(size, size))
+
+    def random(self, rows: int, cols: int, key: int) -> DeviceBlock:
+        return self._write("fill_random", self.empty(rows, cols), key)
+
+    def from_host(self, block: HostBlock) -> DeviceBlock:
+        return transfer.upload(self.device, block)
+
+    def to_host(self, block: DeviceBlock) -> HostBlock:
+        return transfer.download(self.device, block)
+
+    def copy(self, target: DeviceBlock, source: DeviceBlock) -> None:
+        self._write("copy_limbs", target, source)
+
+    def copy_columns(
+        self, target: DeviceBlock, to: int, source: DeviceBlock, start: int, count: int
+    ) -> None:
+        if count:
+            self._write("copy_columns", target, to, source, start, count)
+
+    def gather_rows(self, target: DeviceBlock, source: DeviceBlock, rows: Indices) -> None:
+        self._move_rows("gather_rows", target, source, rows)
+
+    def scatter_rows(self, target: DeviceBlock, source: DeviceBlock, rows: Indices) -> None:
+        """The kernel moves its rows in no order, so each launch must name a row once."""
+        for band in bands(len(rows), ROWS_SCATTERED_AT_A_TIME):
+            named, part = rows[band.start : band.stop], source.row_window(band)
+            if not np.diff(np.sort(named)).all():
+                named, from_end = np.unique(named[::-1], return_index=True)
+                repeating, part = part, self.empty(len(named), source.cols)
+                self.gather_rows(part, repeating, len(band) - 1 - from_end)
+            self._move_rows("scatter_rows", target, part, named)
+
+    def transpose(self, target: DeviceBlock, source: DeviceBlock) -> None:
+        with self.device as streams:
+            product.transpose(self.device, streams.compute, target, source)
+
+    def add(self, target: DeviceBlock, a: DeviceBlock, b: DeviceBlock) -> None:
+        self._write("xor_limbs", target, a, b)
+
+    def intersect(self, target: DeviceBlock, a: DeviceBlock, b: DeviceBlock) -> None:
+        self._write("and_limbs", target, a, b)
+
+    def multiply(
+        self,
+        c: DeviceBlock,
+        a: DeviceBlock,
+        b: DeviceBlock,
+        *,
+        b_transposed: bool,
+        accumulate: bool,
+    ) -> None:
+        with self.device as streams:
+            strassen.multiply(self.device, streams.compute, c, a, b, b_transposed, accumulate)
+
+    def eliminate(self, block: DeviceBlock, *, reduce: bool) -> Indices:
+        return elimination.eliminate(self.device, block, reduce)
+
+    def equal(self, a: DeviceBlock, b: DeviceBlock) -> bool:
+        return not self._count("count_differences", 1, a.total_limbs, a, b)[0]
+
+    def count_ones(self, block: DeviceBlock) -> int:
+        return int(self._count("count_ones", 1, block.total_limbs, block)[0])
+
+    def count_row_ones(self, block: DeviceBlock) -> Indices:
+        cells = block.total_limbs and max(block.total_limbs, planner.WARP_THREADS * block.rows)
+        return self._count("count_row_ones", block.rows, cells, block)
+
+    def synchronize(self) -> None:
+        with self.device as streams:
+            streams.compute.wait()
+
+    def finish_all_work(self) -> None:
+        self.device.synchronize()
+
+    def release_memory(self) -> None:
+        self.device.release_memory()
+
+    @contextlib.contextmanager
+    def reserve(self) -> Iterator[int]:
+        with self.device.reservation:
+            with self.device:
+                available = self.device.pool.dependable_bytes()
+            yield available
+
+    def multiply_in_bands(self, job: HostProduct) -> None:
+        banded_product.multiply(self.device, job)
+
+    def multiply_in_tiles(self, job: HostProduct, plan: TilePlan, copier: HostCopier) -> None:
+        tiled_product.multiply(self.device, job, plan, copier)
+
+    def eliminate_in_blocks(
+        self, source: HostBlock, result: HostBlock | None, width: int, copier: HostCopier
+    ) -> Indices:
+        return blocked_elimination.eliminate(self.device, source, result, width, copier)
+
+    def pack_tensor(self, tensor: object) -> tuple[DeviceBlock, bool]:
+        return exchange.pack(self.device, tensor)
+
+    def lend_entries(self, block: DeviceBlock, request: dlpack.Request) -> object:
+        return exchange.lend_entries(self.device, block, request)
+
+    def _write(self, kernel: str, target: DeviceBlock, *others: DeviceBlock | int) -> DeviceBlock:
+        with self.device as streams:
+            self.device.write(streams.compute, kernel, target, *others)
+        return target
+
+    def _move_rows(
+        self, kernel: str, target: DeviceBlock, source: DeviceBlock, rows: Indices
+    ) -> None:
+        with self.device as streams:
+            indices = transfer.upload_array(
+                self.device, streams.compute, np.ascontiguousarray(rows, np.int64)
+            )
+            self._write(kernel, target, source, indices.address)
+
+    def _count(self, kernel: str, counters: int, cells: int, *blocks: DeviceBlock) -> Indices:
+        totals = self.constant(1, 64 * counters, 0)
+        with self.device as streams:
+            views = [reading(streams.compute, block) for block in blocks]
+            self.device.launch_over(streams.compute, kernel, cells, *views, totals.address)
+        return self.to_host(totals).limbs.reshape(-1).astype(np.int64)

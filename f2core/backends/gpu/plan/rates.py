@@ -1,0 +1,43 @@
+"""How fast a GPU and its bus are. That decides where work runs and how it is cut, not results."""
+
+from f2core.backends.protocol import DeviceFacts
+from f2core.base.blocks import Shape, limbs_per_row
+
+# Bit products a second on one multiprocessor. Only Hopper's is measured; the rest are low guesses.
+PRODUCT_RATES = {(9, 0): 50e12, (8, 0): 15e12, (8, 6): 6e12, (8, 9): 8e12}
+OTHER_PRODUCT_RATE = 1e12
+
+# From `f2core bench dispatch` on an H100.
+BUS_BYTES_PER_SECOND = 40e9
+START_SECONDS = 0.5  # of CUDA itself, once for a process
+ROUND_TRIP_SECONDS = 80e-6  # the least that sending operands and fetching a result takes
+PRODUCT_CALL_SECONDS = 45e-6
+SECONDS_PER_PIVOT = 0.55e-6
+
+# Until CUDA has started, nothing is known of the GPU, and it is taken for this one.
+ASSUMED_FACTS = DeviceFacts("H100", (9, 0), 132, 80 << 30, 2048, 228 << 10)
+
+
+def product_rate(facts: DeviceFacts) -> float:
+    return facts.multiprocessors * PRODUCT_RATES.get(facts.capability, OTHER_PRODUCT_RATE)
+
+
+def products_seconds(shape: Shape, count: int, facts: DeviceFacts) -> float:
+    """For `count` products in a row, with one round of transfers from the host and back."""
+    rows, depth, cols = shape
+    moved = 8 * (rows * limbs_per_row(depth) + (depth + rows) * limbs_per_row(cols))
+    each = rows * depth * cols / product_rate(facts) + PRODUCT_CALL_SECONDS
+    return ROUND_TRIP_SECONDS + moved / BUS_BYTES_PER_SECOND + count * each
+
+
+def elimination_volume(rows: int, cols: int) -> int:
+    """Its bit products, as if the matrix were dense and of full rank, which is not yet known."""
+    pivots = min(rows, cols)
+    return rows * pivots * (cols - pivots // 2)
+
+
+def elimination_seconds(rows: int, cols: int, facts: DeviceFacts) -> float:
+    """From the host and back. Its products are shallow, and so run at about half the rate."""
+    moving = ROUND_TRIP_SECONDS + rows * cols / 4 / BUS_BYTES_PER_SECOND
+    updating = 2 * elimination_volume(rows, cols) / product_rate(facts)
+    return moving + min(rows, cols) * SECONDS_PER_PIVOT + updating

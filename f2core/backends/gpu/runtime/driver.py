@@ -1,0 +1,307 @@
+"""The only module that imports cuda.*: typed calls that raise when the driver reports an error.
+
+Handles are opaque. Calls that need a context expect one to be current. Every call is
+one that the driver of CUDA 12.0 has, unless the driver's version is checked first.
+"""
+
+import ctypes
+import functools
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from cuda.bindings import driver as cu
+
+from f2core.backends.gpu.runtime.arguments import TensorMap
+from f2core.backends.protocol import DeviceFacts
+from f2core.errors import BackendUnavailableError, CudaError
+
+Handle = Any
+
+OUT_OF_MEMORY = "CUDA_ERROR_OUT_OF_MEMORY"
+OLDEST_VERSION = 12000  # CUDA 12.0, as the driver counts
+
+
+def _call(function: Any, *arguments: Any) -> Any:
+    result = function(*arguments)
+    if result[0]:
+        raise _error(function, result[0])
+    return result[1] if len(result) > 1 else None
+
+
+def _error(function: Any, status: Any) -> CudaError:
+    text = cu.cuGetErrorString(status)[1] or b"unknown error"
+    return CudaError(f"{function.__name__} failed: {text.decode()} ({status.name})", status.name)
+
+
+@functools.cache
+def _entry_point(name: str, *parameters: Any) -> Any:
+    """A driver function as CUDA 12.0 had it, for `_call`, where the bindings' own will not do."""
+    address = _call(cu.cuGetProcAddress, name.encode(), OLDEST_VERSION, 0)
+    function = ctypes.CFUNCTYPE(ctypes.c_int, *parameters)(int(address))
+
+    def call(*arguments: Any) -> tuple[Any]:
+        return (cu.CUresult(function(*arguments)),)
+
+    call.__name__ = name
+    return call
+
+
+@functools.cache
+def version() -> tuple[int, int]:
+    """The newest CUDA that the driver runs."""
+    return divmod(int(_call(cu.cuDriverGetVersion)) // 10, 100)
+
+
+def initialize() -> int:
+    """Start the driver, and return the number of GPUs."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # a missing driver warns as well as raising
+            _call(cu.cuInit, 0)
+    except CudaError as error:
+        raise BackendUnavailableError(f"the NVIDIA driver offers no GPU: {error}") from error
+    except (RuntimeError, OSError) as error:
+        cause = str(error).splitlines()[0]
+        raise BackendUnavailableError(f"no NVIDIA driver could be loaded: {cause}") from error
+    return int(_call(cu.cuDeviceGetCount))
+
+
+def device_facts(ordinal: int) -> DeviceFacts:
+    device = _call(cu.cuDeviceGet, ordinal)
+
+    def attribute(name: str) -> int:
+        which = getattr(cu.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+        return int(_call(cu.cuDeviceGetAttribute, which, device))
+
+    return DeviceFacts(
+        name=_call(cu.cuDeviceGetName, 256, device).split(b"\0")[0].decode(),
+        capability=(attribute("COMPUTE_CAPABILITY_MAJOR"), attribute("COMPUTE_CAPABILITY_MINOR")),
+        multiprocessors=attribute("MULTIPROCESSOR_COUNT"),
+        memory=int(_call(cu.cuDeviceTotalMem, device)),
+        threads=attribute("MAX_THREADS_PER_MULTIPROCESSOR"),
+        clock_khz=attribute("CLOCK_RATE"),
+        shared_bytes=attribute("MAX_SHARED_MEMORY_PER_MULTIPROCESSOR"),
+        memory_pools=bool(attribute("MEMORY_POOLS_SUPPORTED")),
+        driver=version(),
+    )
+
+
+def primary_context(ordinal: int) -> Handle:
+    """The context that PyTorch and CuPy also use."""
+    return _call(cu.cuDevicePrimaryCtxRetain, _call(cu.cuDeviceGet, ordinal))
+
+
+def push_context(context: Handle) -> None:
+    _call(cu.cuCtxPushCurrent, context)
+
+
+def pop_context() -> None:
+    cu.cuCtxPopCurrent()
+
+
+# Streams and events
+
+
+def create_stream() -> Handle:
+    return _call(cu.cuStreamCreate, cu.CUstream_flags.CU_STREAM_NON_BLOCKING)
+
+
+def record_event(stream: Handle, *, timed: bool = False) -> Handle:
+    flags = cu.CUevent_flags
+    event = _call(
+        cu.cuEventCreate, flags.CU_EVENT_DEFAULT if timed else flags.CU_EVENT_DISABLE_TIMING
+    )
+    _call(cu.cuEventRecord, event, stream)
+    return event
+
+
+def destroy_event(event: Handle) -> None:
+    cu.cuEventDestroy(event)
+
+
+def event_done(event: Handle) -> bool:
+    (status,) = cu.cuEventQuery(event)
+    if status and status != cu.CUresult.CUDA_ERROR_NOT_READY:
+        raise _error(cu.cuEventQuery, status)
+    return not status
+
+
+def wait_for_event(event: Handle) -> None:
+    _call(cu.cuEventSynchronize, event)
+
+
+def seconds_between(start: Handle, stop: Handle) -> float:
+    """The bindings ask for a form of this call that came with CUDA 12.8."""
+    milliseconds = ctypes.c_float()
+    elapsed = _entry_point("cuEventElapsedTime", *[ctypes.c_void_p] * 3)
+    _call(elapsed, ctypes.addressof(milliseconds), int(start), int(stop))
+    return milliseconds.value / 1000
+
+
+def stream_wait(stream: Handle, event: Handle) -> None:
+    _call(cu.cuStreamWaitEvent, stream, event, 0)
+
+
+def is_capturing(stream: Handle) -> bool:
+    return bool(int(_call(cu.cuStreamIsCapturing, stream)))
+
+
+def follow_context(stream: Handle, context: Handle) -> None:
+    """Make later work on `stream` wait for all that any stream of the context has queued."""
+    if version() < (12, 5):
+        _call(cu.cuCtxSynchronize)
+        return
+    event = _call(cu.cuEventCreate, cu.CUevent_flags.CU_EVENT_DISABLE_TIMING)
+    try:
+        _call(cu.cuCtxRecordEvent, context, event)
+        stream_wait(stream, event)
+    finally:
+        destroy_event(event)
+
+
+def drain_stream(stream: Handle) -> None:
+    """Block until the stream is idle or broken. Its error, if any, is left for a later call."""
+    cu.cuStreamSynchronize(stream)
+
+
+# Memory
+
+
+def create_pool(ordinal: int, kept_bytes: int) -> Handle:
+    properties = cu.CUmemPoolProps()
+    properties.allocType = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+    properties.location.type = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+    properties.location.id = ordinal
+    pool = _call(cu.cuMemPoolCreate, properties)
+    set_pool_bytes(pool, "RELEASE_THRESHOLD", kept_bytes)
+    return pool
+
+
+def pool_bytes(pool: Handle, name: str) -> int:
+    attribute = getattr(cu.CUmemPool_attribute, f"CU_MEMPOOL_ATTR_{name}")
+    return int(_call(cu.cuMemPoolGetAttribute, pool, attribute))
+
+
+def set_pool_bytes(pool: Handle, name: str, value: int) -> None:
+    attribute = getattr(cu.CUmemPool_attribute, f"CU_MEMPOOL_ATTR_{name}")
+    _call(cu.cuMemPoolSetAttribute, pool, attribute, cu.cuuint64_t(value))
+
+
+def trim_pool(pool: Handle) -> None:
+    _call(cu.cuMemPoolTrimTo, pool, 0)
+
+
+def allocate(size: int, pool: Handle | None, stream: Handle) -> int:
+    if pool is None:
+        return int(_call(cu.cuMemAlloc, size))
+    return int(_call(cu.cuMemAllocFromPoolAsync, size, pool, stream))
+
+
+def free(address: int, pool: Handle | None, stream: Handle) -> None:
+    if pool is None:
+        drain_stream(stream)
+        _call(cu.cuMemFree, address)
+    else:
+        _call(cu.cuMemFreeAsync, address, stream)
+
+
+def free_bytes() -> int:
+    return int(_call(cu.cuMemGetInfo))
+
+
+def pin(address: int, size: int) -> None:
+    _call(cu.cuMemHostRegister, address, size, cu.CU_MEMHOSTREGISTER_PORTABLE)
+
+
+def unpin(address: int) -> None:
+    _call(cu.cuMemHostUnregister, address)
+
+
+def upload(target: int, source: int, size: int, stream: Handle) -> None:
+    _call(cu.cuMemcpyHtoDAsync, target, source, size, stream)
+
+
+def download(target: int, source: int, size: int, stream: Handle) -> None:
+    _call(cu.cuMemcpyDtoHAsync, target, source, size, stream)
+
+
+def copy(target: int, source: int, size: int, stream: Handle) -> None:
+    _call(cu.cuMemcpyDtoDAsync, target, source, size, stream)
+
+
+Rows = tuple[int, int, bool]  # an address, a pitch in bytes, and whether they are on the host
+
+
+def copy_rows(target: Rows, source: Rows, row_bytes: int, rows: int, stream: Handle) -> None:
+    job, kinds = cu.CUDA_MEMCPY2D(), cu.CUmemorytype
+    for side, (address, pitch, on_host) in (("dst", target), ("src", source)):
+        setattr(
+            job,
+            f"{side}MemoryType",
+            kinds.CU_MEMORYTYPE_HOST if on_host else kinds.CU_MEMORYTYPE_DEVICE,
+        )
+        setattr(job, f"{side}{'Host' if on_host else 'Device'}", address)
+        setattr(job, f"{side}Pitch", pitch)
+    job.WidthInBytes, job.Height = row_bytes, rows
+    _call(cu.cuMemcpy2DAsync, job, stream)
+
+
+# Kernels
+
+
+def load_module(image: bytes) -> Handle:
+    return _call(cu.cuModuleLoadData, image)
+
+
+def load_function(module: Handle, name: str, shared_bytes: int) -> Handle:
+    function = _call(cu.cuModuleGetFunction, module, name.encode())
+    if shared_bytes:
+        limit = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        _call(cu.cuFuncSetAttribute, function, limit, shared_bytes)
+    return function
+
+
+def launch_config(
+    blocks: int, threads: int, shared_bytes: int, stream: Handle, *, start_early: bool
+) -> Handle:
+    config = cu.CUlaunchConfig()
+    config.gridDimX, config.gridDimY, config.gridDimZ = blocks, 1, 1
+    config.blockDimX, config.blockDimY, config.blockDimZ = threads, 1, 1
+    config.sharedMemBytes, config.hStream = shared_bytes, stream
+    if start_early:
+        overlap = cu.CUlaunchAttribute()
+        overlap.id = cu.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        overlap.value.programmaticStreamSerializationAllowed = 1
+        config.attrs, config.numAttrs = [overlap], 1
+    return config
+
+
+def launch(config: Handle, function: Handle, values: Sequence[Any], types: tuple[Any, ...]) -> None:
+    _call(cu.cuLaunchKernelEx, config, function, (tuple(values), types), 0)
+
+
+@functools.lru_cache(1024)  # pools hand out the same addresses again and again
+def swizzled_byte_map(
+    address: int, row_bytes: int, rows: int, pitch_bytes: int, box_bytes: int, box_rows: int
+) -> TensorMap:
+    """A tensor map for boxes of bytes with 128-byte swizzle, which read zeros past the edges."""
+    pointer, number = ctypes.c_void_p, ctypes.c_uint32
+    parameters = pointer, number, number, *[pointer] * 5, *[number] * 4
+    result = TensorMap.aligned()
+    _call(
+        _entry_point("cuTensorMapEncodeTiled", *parameters),
+        ctypes.addressof(result),
+        int(cu.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_UINT8),
+        2,
+        address,
+        (ctypes.c_uint64 * 2)(row_bytes, rows),
+        (ctypes.c_uint64 * 1)(pitch_bytes),
+        (number * 2)(box_bytes, box_rows),
+        (number * 2)(1, 1),
+        int(cu.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE),
+        int(cu.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B),
+        int(cu.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_256B),
+        int(cu.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+    )
+    return result

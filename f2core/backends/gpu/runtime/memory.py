@@ -1,0 +1,209 @@
+"""Device memory: pooled allocations that keep streams in order, and blocks of bits within them."""
+
+import contextlib
+import gc
+import sys
+from collections.abc import Callable
+
+from f2core.backends.gpu.runtime import driver, process
+from f2core.backends.gpu.runtime.arguments import BitView
+from f2core.backends.gpu.runtime.streams import Event, Stream
+from f2core.backends.protocol import DeviceFacts
+from f2core.base import pooling, settings
+from f2core.base.blocks import limbs_per_row
+from f2core.base.dlpack import LEGACY_STREAM, UNKNOWN_STREAM
+from f2core.base.finalizing import InterruptAgain
+from f2core.errors import CudaError
+
+# The share of a card's memory above which its pool gives idle memory back.
+KEPT_SHARE = 0.25
+DEPENDABLE_SHARE = 0.97
+
+
+class DevicePool:
+    """The driver's stream-ordered pool, or else plain allocations, and a count of bytes in use."""
+
+    def __init__(self, ordinal: int, facts: DeviceFacts, context: driver.Handle) -> None:
+        self.name, self.capacity, self.context = f"cuda:{ordinal}", facts.memory, context
+        kept, pooled = int(facts.memory * KEPT_SHARE), pooling.ENABLED and facts.memory_pools
+        self.handle = driver.create_pool(ordinal, kept) if pooled else None
+        self.live: dict[int, int] = {}  # a dict needs no lock, which finalizers could not take
+        self._returned: list[tuple[int, int, Stream]] = []
+
+    def used_bytes(self) -> int:
+        return sum(self.live.copy().values())
+
+    def available_bytes(self) -> int:
+        """About the most that an allocation could get now."""
+        self.free_returned()
+        used, limit = self.used_bytes(), settings.current().device_memory
+        held = (
+            used if self.handle is None else driver.pool_bytes(self.handle, "RESERVED_MEM_CURRENT")
+        )
+        free = driver.free_bytes() + held - used
+        return free if limit is None else min(free, limit - used)
+
+    def dependable_bytes(self) -> int:
+        """What a plan may count on: the driver rounds sizes up, and needs some memory itself."""
+        if self.used_bytes() > self.available_bytes():
+            gc.collect()  # as in `allocate`, but before the plan is made
+        return int(self.available_bytes() * DEPENDABLE_SHARE)
+
+    def allocate(self, size: int, stream: Stream, reclaim: Callable[[], None]) -> "Allocation":
+        """`reclaim` waits for pending frees and empties the pool, before a second try."""
+        if size == 0:
+            return Allocation(self, 0, stream)
+        limit = settings.current().device_memory
+        if limit is not None and self.used_bytes() + size > limit:
+            gc.collect()  # a traceback's reference cycle can hold matrices that nobody can reach
+            if self.used_bytes() + size > limit:
+                raise self.shortage(size)
+        self.free_returned()
+        address = self._try_to_allocate(size, stream)
+        if address is None:
+            gc.collect()
+            reclaim()
+            address = self._try_to_allocate(size, stream)
+        if address is None:
+            reclaim()  # a failed attempt can leave the pool holding all that it could get
+            raise self.shortage(size)
+        self.live[address] = size
+        return Allocation(self, address, stream)
+
+    def shortage(self, size: int) -> MemoryError:
+        used, limit, free = self.used_bytes(), settings.current().device_memory, driver.free_bytes()
+        if limit is not None and DEPENDABLE_SHARE * (limit - used) < min(size, free):
+            cause = f"{used} are in use and device_memory allows {limit}"
+        else:
+            cause = f"only {free} of its {self.capacity} are free"
+        return MemoryError(f"{self.name} needs {size} more bytes, but {cause}")
+
+    def _try_to_allocate(self, size: int, stream: Stream) -> int | None:
+        if size > self.capacity:
+            return None
+        try:
+            return driver.allocate(size, self.handle, stream.handle)
+        except CudaError as error:
+            if error.status != driver.OUT_OF_MEMORY:
+                raise
+            return None
+
+    def take_back(self, address: int, size: int, home: Stream) -> None:
+        """Lent memory may be in use on any stream, so its reuse must follow the whole context.
+
+        That would break a CUDA graph that its borrower is capturing, so it waits for our next call.
+        """
+        self._returned.append((address, size, home))
+        if sum(size for _, size, _ in self._returned.copy()) > self.capacity * KEPT_SHARE:
+            self.free_returned()
+
+    def free_returned(self) -> None:
+        while self._returned:
+            try:
+                address, _, home = self._returned.pop()
+            except IndexError:  # another thread was quicker
+                return
+            driver.follow_context(home.handle, self.context)
+            driver.free(address, self.handle, home.handle)
+
+    def trim(self) -> None:
+        if self.handle is not None:
+            driver.trim_pool(self.handle)
+
+
+class Allocation:
+    """Device memory that any thread may use or free.
+
+    It remembers the streams that have used it, and those that have written it. The sets only grow,
+    so threads that write different rows at once cannot lose each other's work. Work on one stream,
+    the usual case, needs no events.
+    """
+
+    __slots__ = ("address", "freed_after", "home", "lent", "pool", "users", "writers")
+
+    def __init__(self, pool: DevicePool, address: int, stream: Stream) -> None:
+        self.pool, self.address = pool, address
+        self.lent = False  # to another library, which may use it on any stream
+        self.freed_after: tuple[Stream, ...] = ()  # streams whose use of it is ordered by hand
+        self.belongs_to(stream)
+
+    def belongs_to(self, stream: Stream) -> None:
+        """For memory that no other thread knows of, once `stream` follows all work on it."""
+        self.home, self.writers, self.users = stream, {stream}, {stream}
+
+    def before_reading(self, stream: Stream) -> None:
+        self.users.add(stream)
+        for writer in self.writers - {stream}:
+            stream.follow(writer)
+
+    def before_writing(self, stream: Stream) -> None:
+        self.users.add(stream)
+        self.writers.add(stream)
+        for user in self.users - {stream}:
+            stream.follow(user)
+
+    def lend(self, consumer: int | None) -> None:
+        """Make it ready for another library's stream, given by its DLPack number."""
+        self.lent = True
+        for user in self.users.copy():
+            if consumer == UNKNOWN_STREAM:
+                user.wait()
+            elif (consumer or LEGACY_STREAM) != int(user.handle):
+                used = Event(user)
+                driver.stream_wait(consumer or LEGACY_STREAM, used.handle)
+
+    def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> object:
+        try:
+            if not finalizing() and not process.forked and self.address:
+                self._free()
+        except KeyboardInterrupt:
+            return InterruptAgain()
+        return None
+
+    def _free(self) -> None:
+        size = self.pool.live.pop(self.address, 0)
+        with contextlib.suppress(CudaError):  # a broken context is reported by the next real call
+            driver.push_context(self.pool.context)
+            try:
+                if self.lent:
+                    self.pool.take_back(self.address, size, self.home)
+                    return
+                self.users.update(self.freed_after)
+                self.before_writing(self.home)
+                driver.free(self.address, self.pool.handle, self.home.handle)
+            finally:
+                driver.pop_context()
+
+
+class DeviceBlock:
+    """Packed bits on a GPU. Limbs between the end of a row and the next row are never touched."""
+
+    __slots__ = ("address", "allocation", "cols", "pitch", "rows")
+
+    def __init__(
+        self, allocation: Allocation, address: int, pitch: int, rows: int, cols: int
+    ) -> None:
+        self.allocation, self.address, self.pitch = allocation, address, pitch
+        self.rows, self.cols = rows, cols
+
+    @property
+    def total_limbs(self) -> int:
+        return self.rows * limbs_per_row(self.cols)
+
+    @property
+    def contiguous(self) -> bool:
+        return self.rows <= 1 or self.pitch == limbs_per_row(self.cols)
+
+    def view(self) -> BitView:
+        return BitView(self.address, self.pitch, self.rows, self.cols)
+
+    def row_window(self, rows: range) -> "DeviceBlock":
+        address = self.address + 8 * self.pitch * rows.start
+        return DeviceBlock(self.allocation, address, self.pitch * rows.step, len(rows), self.cols)
+
+    def column_window(self, start: int, stop: int) -> "DeviceBlock":
+        address = self.address + start // 8
+        return DeviceBlock(self.allocation, address, self.pitch, self.rows, stop - start)
+
+    def window(self, rows: range, cols: range) -> "DeviceBlock":
+        return self.row_window(rows).column_window(cols.start, cols.stop)

@@ -1,0 +1,152 @@
+"""The few coarse operations that a backend offers, and the values that they take.
+
+Arguments are already checked. Any block may be a window, and any dimension may be zero. A target
+overlaps no other argument, except that `add` and `intersect` may write over an operand.
+"""
+
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol, TypeVar
+
+from f2core.base.blocks import Block, HostBlock, Indices, Shape
+from f2core.base.dlpack import Request
+
+B = TypeVar("B", bound=Block)
+
+
+class Backend(Protocol[B]):
+    name: str  # "cpu" or "cuda:N"
+
+    def empty(self, rows: int, cols: int) -> B: ...
+
+    def constant(self, rows: int, cols: int, bit: int) -> B: ...
+
+    def identity(self, size: int) -> B: ...
+
+    def random(self, rows: int, cols: int, key: int) -> B: ...
+
+    def from_host(self, block: HostBlock) -> B:
+        """The same bits on this device. On the host that is the block itself."""
+
+    def to_host(self, block: B) -> HostBlock:
+        """The same bits on the host, once they are ready. On the host that is the block itself."""
+
+    def copy(self, target: B, source: B) -> None: ...
+
+    def copy_columns(self, target: B, to: int, source: B, start: int, count: int) -> None:
+        """Copy `count` columns, at any bit offsets."""
+
+    def gather_rows(self, target: B, source: B, rows: Indices) -> None: ...
+
+    def scatter_rows(self, target: B, source: B, rows: Indices) -> None:
+        """Row i of `source` becomes row `rows[i]` of `target`. Of repeats, the last counts."""
+
+    def transpose(self, target: B, source: B) -> None: ...
+
+    def add(self, target: B, a: B, b: B) -> None: ...
+
+    def intersect(self, target: B, a: B, b: B) -> None: ...
+
+    def multiply(self, c: B, a: B, b: B, *, b_transposed: bool, accumulate: bool) -> None:
+        """c = a @ b, or c += a @ b. With `b_transposed`, the argument holds the transpose of b."""
+
+    def eliminate(self, block: B, *, reduce: bool) -> Indices:
+        """The pivot columns. The block ends in reduced row echelon form, or else undefined."""
+
+    def equal(self, a: B, b: B) -> bool: ...
+
+    def count_ones(self, block: B) -> int: ...
+
+    def count_row_ones(self, block: B) -> Indices: ...
+
+    def synchronize(self) -> None:
+        """Wait for the work that this thread has queued."""
+
+
+class HostCopier(NamedTuple):
+    """The CPU backend's copy, for a GPU backend, which may not import it."""
+
+    copy: Callable[[HostBlock, HostBlock], None]
+    threads: int
+
+
+class HostProduct(NamedTuple):
+    """c = a @ b, or c += a @ b, for a GPU to do. Any block may be a window, or mapped."""
+
+    c: HostBlock
+    a: HostBlock
+    b: HostBlock
+    b_transposed: bool
+    accumulate: bool
+    written: threading.Event  # set when c is about to change
+
+
+class TilePlan(NamedTuple):
+    """How a product of host matrices streams through a GPU."""
+
+    seconds: float
+    tile: Shape
+    slots: tuple[int, ...]  # how many tiles of a, of b and of c the GPU holds at once
+    device_bytes: int
+    moved_bytes: int
+
+
+class DeviceFacts(NamedTuple):
+    """What planners know about a GPU."""
+
+    name: str
+    capability: tuple[int, int]
+    multiprocessors: int
+    memory: int
+    threads: int  # that one multiprocessor holds
+    shared_bytes: int  # likewise
+    clock_khz: int = 0  # the highest
+    memory_pools: bool = True  # virtual GPUs may lack the driver's stream-ordered allocator
+    driver: tuple[int, int] = (13, 0)  # the newest CUDA that its driver runs
+
+
+class Gpu(Backend[B], Protocol[B]):
+    """A backend that also works on host matrices, and on other libraries' GPU arrays."""
+
+    facts: DeviceFacts
+
+    def finish_all_work(self) -> None:
+        """Wait for the work that any thread has queued."""
+
+    def release_memory(self) -> None:
+        """Give the pool's idle memory back to the driver."""
+
+    def reserve(self) -> AbstractContextManager[int]:
+        """Gives the bytes that a plan may count on. Other threads that reserve wait meanwhile."""
+
+    def multiply_in_bands(self, job: HostProduct) -> None:
+        """All of b goes to the GPU, and then bands of a. The three blocks are contiguous."""
+
+    def multiply_in_tiles(self, job: HostProduct, plan: TilePlan, copier: HostCopier) -> None: ...
+
+    def eliminate_in_blocks(
+        self, source: HostBlock, result: HostBlock | None, width: int, copier: HostCopier
+    ) -> Indices:
+        """The pivot columns, with `width` columns on the GPU at a time. `source` is only read.
+
+        `result`, if given, is zero, and gets the reduced form.
+        """
+
+    def pack_tensor(self, tensor: object) -> tuple[B, bool]:
+        """A DLPack tensor on this GPU, mod 2, and whether the block holds its transpose."""
+
+    def lend_entries(self, block: B, request: Request) -> object:
+        """A DLPack capsule of a new array, with a byte for each entry."""
+
+
+def transposed(backend: Backend[B], block: B) -> B:
+    result = backend.empty(block.cols, block.rows)
+    backend.transpose(result, block)
+    return result
+
+
+def cloned(backend: Backend[B], block: B) -> B:
+    result = backend.empty(block.rows, block.cols)
+    backend.copy(result, block)
+    return result

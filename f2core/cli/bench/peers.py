@@ -1,0 +1,93 @@
+"""Other GF(2) libraries, used only if they are installed. Their products go unchecked."""
+
+import contextlib
+import ctypes
+import ctypes.util
+import functools
+import importlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from f2core.algebra.matrix import Matrix
+
+Work = Callable[[], object]
+_WordSource = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)
+
+# Above this, getting a matrix into a Python peer takes far longer than the benchmark.
+LARGEST_PYTHON_PEER_SIZE = 4096
+
+_PYTHON_PEERS: dict[str, Callable[[Any, Matrix], Any]] = {
+    "binar": lambda module, m: module.BitMatrix(m.to_numpy().astype(bool).tolist()),
+    "bitgauss": lambda module, m: module.BitMatrix.from_list(m.to_numpy().astype(bool).tolist()),
+    "galois": lambda module, m: module.GF2(m.to_numpy()),
+}
+
+
+@functools.cache
+def _m4ri() -> ctypes.CDLL | None:
+    """M4RI is under the GPL, so it is loaded here at run time and never linked."""
+    try:
+        library = ctypes.CDLL(ctypes.util.find_library("m4ri") or "libm4ri.so")
+    except OSError:
+        return None
+    pointer, number = ctypes.c_void_p, ctypes.c_int
+    library.mzd_init.argtypes, library.mzd_init.restype = [number, number], pointer
+    library.mzd_randomize.argtypes = library.mzd_free.argtypes = [pointer]
+    library.mzd_mul.argtypes = [pointer, pointer, pointer, number]
+    library.mzd_copy.argtypes = [pointer, pointer]
+    library.mzd_randomize_custom.argtypes = [pointer, _WordSource, pointer]
+    library.mzd_echelonize_m4ri.argtypes = [pointer, number, number]
+    library.mzd_echelonize_pluq.argtypes = [pointer, number]
+    return library
+
+
+@contextlib.contextmanager
+def m4ri_product(size: int) -> Iterator[Work | None]:
+    """M4RI's Strassen product of random squares, with its own cut-off, into an existing result."""
+    library = _m4ri()
+    if library is None:
+        yield None
+        return
+    c, a, b = (library.mzd_init(size, size) for _ in range(3))
+    try:
+        library.mzd_randomize(a)
+        library.mzd_randomize(b)
+        yield lambda: library.mzd_mul(c, a, b, 0)
+    finally:
+        for matrix in (a, b, c):
+            library.mzd_free(matrix)
+
+
+def python_products(a: Matrix, b: Matrix) -> Iterator[tuple[str, Work]]:
+    for name, convert in _PYTHON_PEERS.items() if len(a) <= LARGEST_PYTHON_PEER_SIZE else ():
+        try:
+            module = importlib.import_module(name)
+        except ImportError:
+            continue
+        yield name, functools.partial(convert(module, a).__matmul__, convert(module, b))
+
+
+@contextlib.contextmanager
+def m4ri_reductions(a: Matrix) -> Iterator[list[Work]]:
+    """M4RI's two routines, each reducing a fresh copy of `a` and returning the rank."""
+    library = _m4ri()
+    if library is None:
+        yield []
+        return
+    original, work = (library.mzd_init(*a.shape) for _ in range(2))
+
+    def reduce(routine: Any, *options: int) -> object:
+        library.mzd_copy(work, original)
+        return routine(work, 1, *options)
+
+    try:
+        # Its structures differ between versions, so the limbs go in as a source of "random" words.
+        limbs = iter(a.to_limbs().ravel().tolist())
+        library.mzd_randomize_custom(original, _WordSource(lambda _: next(limbs)), None)
+        yield [
+            functools.partial(reduce, library.mzd_echelonize_m4ri, 0),
+            functools.partial(reduce, library.mzd_echelonize_pluq),
+        ]
+    finally:
+        library.mzd_free(original)
+        library.mzd_free(work)

@@ -1,0 +1,100 @@
+"""Gaussian elimination of a storage, on each route."""
+
+from typing import Any
+
+from f2core.backends import cpu
+from f2core.backends.gpu.plan import rates
+from f2core.backends.protocol import Gpu, cloned
+from f2core.base import progress
+from f2core.base.blocks import HostBlock, Indices, bands, limbs_per_row
+from f2core.engine import pieces
+from f2core.engine.executor import Executor, logger
+from f2core.engine.products import SMALL_VOLUME
+from f2core.engine.route import Plan, Route, Work
+from f2core.engine.storage import Storage
+from f2core.errors import SingularMatrixError
+
+# The part of a CPU elimination that threads do not shorten, for each pivot and each row and column.
+CPU_SERIAL_SECONDS = 0.075e-9
+
+Outcome = tuple[Storage, Indices]
+
+
+def eliminate(source: Storage, *, reduce: bool) -> Outcome:
+    """The reduced row echelon form and the pivot columns. Without `reduce`, only the latter count.
+
+    `source` is the caller's to give up: if nothing shares its block, that is overwritten.
+    """
+    return Executor().run(Elimination(source, reduce))
+
+
+def inverse(a: Storage, executor: Executor) -> Storage:
+    """Reduces [a | I]. `a` is upright and square."""
+    backend, size = a.backend, a.block.rows
+    split = 64 * limbs_per_row(size)  # so that both halves are windows
+    both = backend.constant(size, split + size, 0)
+    backend.copy(both.column_window(0, size), a.block)
+    backend.copy(both.column_window(split, split + size), backend.identity(size))
+    reduced, pivots = executor.run(Elimination(Storage(backend, both), True))
+    if (rank := int((pivots < size).sum())) < size:
+        raise SingularMatrixError(f"the {size}x{size} matrix has rank {rank}, so it has no inverse")
+    return Storage(backend, cloned(backend, reduced.block.column_window(split, split + size)))
+
+
+class Elimination:
+    """The job behind `eliminate`."""
+
+    can_start_again = True  # a GPU only reads a host matrix
+
+    def __init__(self, source: Storage, reduce: bool) -> None:
+        self.source, self.reduce = source, reduce
+        rows, cols = source.shape
+        self.work = Work("elimination", (rows, 0, cols), source.is_resident)
+
+    def cpu_seconds(self) -> float:
+        rows, cols = self.source.shape
+        if (volume := rates.elimination_volume(rows, cols)) < SMALL_VOLUME:
+            return 0
+        serial = min(rows, cols) * (rows + cols) * CPU_SERIAL_SECONDS
+        return cpu.estimate_dense_seconds(volume) + serial
+
+    def run_in_place(self, plan: Plan, executor: Executor) -> Outcome:
+        source = self.source
+        if plan.route is Route.CPU:
+            logger.debug("elimination of %s on cpu: %s", source.shape, cpu.instruction_set())
+        work = source if source.writable else source.private_copy()
+        return work, work.backend.eliminate(work.block, reduce=self.reduce)
+
+    def run_on_gpu(self, plan: Plan, executor: Executor, gpu: Gpu[Any]) -> Outcome:
+        source, reduce = self.source, self.reduce
+        if plan.band_rows:
+            return self._fold_rows(executor, plan.band_rows)
+        if plan.block_cols:
+            result = HostBlock.allocate(*source.shape, zeroed=True) if reduce else None
+            upright = source.upright().on_host
+            pivots = gpu.eliminate_in_blocks(upright, result, plan.block_cols, cpu.copier())
+            return Storage(cpu.BACKEND, result) if result else source, pivots
+        work = source.to(gpu).upright()
+        pivots = gpu.eliminate(work.block, reduce=reduce)
+        return work.to(cpu.BACKEND) if reduce else source, pivots
+
+    def _fold_rows(self, executor: Executor, height: int) -> Outcome:
+        """Reduces each band of rows together with a basis of all the rows before it."""
+        (rows, cols), backend = self.source.shape, cpu.BACKEND
+        basis = backend.empty(0, cols)
+        with progress.in_stages("elimination", rows) as stage:
+            for band in bands(rows, height):
+                both = backend.empty(basis.rows + len(band), cols)
+                backend.copy(both.row_window(range(basis.rows)), basis)
+                below = pieces.window(self.source, band, range(cols)).upright().on_host
+                backend.copy(both.row_window(range(basis.rows, both.rows)), below)
+                with stage(len(band)):
+                    reduced, pivots = executor.run(Elimination(Storage(backend, both), True))
+                basis = reduced.on_host.row_window(range(len(pivots)))
+                if len(pivots) == cols:
+                    break
+        if not self.reduce:
+            return self.source, pivots
+        result = backend.constant(rows, cols, 0)
+        backend.copy(result.row_window(range(basis.rows)), basis)
+        return Storage(backend, result), pivots

@@ -1,0 +1,140 @@
+"""Chooses where one operation runs. Every function here is pure: it uses its arguments alone."""
+
+import enum
+import math
+from typing import Literal, NamedTuple
+
+from f2core.backends.gpu.plan import offload_planner, planner, rates
+from f2core.backends.protocol import DeviceFacts, TilePlan
+from f2core.base.blocks import Shape
+
+# For less than this, asking the driver for the free memory takes longer than it could save.
+SMALLEST_MEASURED_BYTES = 512 << 20
+# A matrix this many times as tall as it is wide is streamed by rows, and any other by columns.
+TALL_RATIO = 4
+
+
+class Route(enum.Enum):
+    CPU = "on the CPU"
+    IN_PIECES = "in pieces that fit in memory, each of which takes a route of its own"
+    RESIDENT = "on the GPU that holds the operands"
+    THROUGH_GPU = "on a GPU that has room for what it needs at once"
+    STREAMED = "on a GPU, a part at a time"
+
+
+class Work(NamedTuple):
+    """What the choice needs to know of an operation."""
+
+    operation: Literal["product", "power", "elimination", "floats"]
+    shape: Shape  # an elimination's is (rows, 0, cols)
+    is_resident: bool = False
+    products: int = 1  # that a power still needs
+    a_transposed: bool = False
+    b_transposed: bool = False
+    is_oversized: bool = False  # an operand, its transpose or a workspace might not fit in memory
+    is_pinnable: bool = True  # every matrix is contiguous, and is small or can be pinned
+
+
+class GpuState(NamedTuple):
+    facts: DeviceFacts
+    available: int | None = None  # bytes. None if the work is so small that nobody has asked.
+    may_hold_whole: bool = True  # False once that has been tried, and has run out of memory
+
+
+class Plan(NamedTuple):
+    route: Route
+    gpu_seconds: float = math.inf
+    # How streamed work is cut: a product into tiles, and an elimination by rows or by columns.
+    tiles: TilePlan | None = None
+    band_rows: int = 0
+    block_cols: int = 0
+
+
+_RESIDENT, _CPU, _IN_PIECES = Plan(Route.RESIDENT), Plan(Route.CPU), Plan(Route.IN_PIECES)
+
+
+def choose(work: Work, cpu_seconds: float, gpu: GpuState | None) -> Plan:
+    """The route that finishes soonest.
+
+    The settings come in through the other two arguments. With the backend "cuda", `cpu_seconds`
+    is infinite; with "cpu", or where no GPU can be had, `gpu` is None; and `device_memory` bounds
+    what is available.
+    """
+    if work.is_resident:
+        return _RESIDENT
+    on_host = _IN_PIECES if work.is_oversized else _CPU
+    if gpu is None or (work.is_oversized and work.a_transposed):  # a GPU takes upright tiles of a
+        return on_host
+    plan = _PLANNERS[work.operation](work, gpu)
+    return plan if plan.gpu_seconds < cpu_seconds else on_host
+
+
+def needs_free_memory(work: Work, facts: DeviceFacts) -> bool:
+    """Whether `choose` should be told how much device memory is available."""
+    return not work.is_pinnable or _whole_bytes(work, facts) >= SMALLEST_MEASURED_BYTES
+
+
+def _whole_bytes(work: Work, facts: DeviceFacts) -> int:
+    """The device memory that the route THROUGH_GPU takes."""
+    rows, _, cols = work.shape
+    if work.operation == "product":
+        return offload_planner.banded_bytes(work.shape, facts)
+    if work.operation == "power":  # the base, the result so far, its transpose, and the next
+        return 4 * planner.matrix_bytes(rows, cols)
+    return offload_planner.resident_bytes(rows, cols)
+
+
+def _fits(work: Work, gpu: GpuState) -> bool:
+    if gpu.available is None or not gpu.may_hold_whole:
+        return gpu.may_hold_whole
+    return _whole_bytes(work, gpu.facts) <= gpu.available
+
+
+def _plan_product(work: Work, gpu: GpuState) -> Plan:
+    in_bands = Plan(Route.THROUGH_GPU, rates.products_seconds(work.shape, 1, gpu.facts))
+    if gpu.available is None or 0 in work.shape:
+        return in_bands
+    tiles = offload_planner.plan_tiles(work.shape, work.b_transposed, gpu.available, gpu.facts)
+    bands_are_sooner = offload_planner.banded_seconds(work.shape, gpu.facts) <= tiles.seconds
+    if work.is_pinnable and _fits(work, gpu) and bands_are_sooner:
+        return in_bands
+    # Where not even the smallest tiles fit, the attempt raises an error that says so.
+    seconds = tiles.seconds if tiles.device_bytes <= gpu.available else in_bands.gpu_seconds
+    return Plan(Route.STREAMED, seconds, tiles=tiles)
+
+
+def _plan_power(work: Work, gpu: GpuState) -> Plan:
+    """THROUGH_GPU stands for all its products, and any other route for the next one alone.
+
+    So that both compare with the CPU's time, the seconds are always those of one product.
+    """
+    if _fits(work, gpu):
+        seconds = rates.products_seconds(work.shape, work.products, gpu.facts)
+        return Plan(Route.THROUGH_GPU, seconds / work.products)
+    return _plan_product(work._replace(operation="product"), gpu._replace(may_hold_whole=False))
+
+
+def _plan_elimination(work: Work, gpu: GpuState) -> Plan:
+    rows, _, cols = work.shape
+    seconds = rates.elimination_seconds(rows, cols, gpu.facts)
+    if gpu.available is None or rows * cols == 0 or _fits(work, gpu):
+        return Plan(Route.THROUGH_GPU, seconds)
+    if rows >= TALL_RATIO * max(cols, 64):
+        room = min(rows, offload_planner.resident_rows(cols, gpu.available))
+        return Plan(Route.STREAMED, seconds, band_rows=max(2 * cols, room // 4, 64) // 64 * 64)
+    width = offload_planner.streamed_width(rows, cols, gpu.available)
+    seconds = max(seconds, offload_planner.streamed_seconds(rows, cols, width))
+    return Plan(Route.STREAMED, seconds, block_cols=width)
+
+
+def _plan_floats(work: Work, gpu: GpuState) -> Plan:
+    """These go to a GPU whenever there is one."""
+    return Plan(Route.THROUGH_GPU, 0)
+
+
+_PLANNERS = {
+    "product": _plan_product,
+    "power": _plan_power,
+    "elimination": _plan_elimination,
+    "floats": _plan_floats,
+}

@@ -1,0 +1,116 @@
+"""Tells a file's format: by its signature, then its suffix, and last the shape of its text."""
+
+import codecs
+import re
+
+from f2core.errors import FormatError
+from f2core.io import compression, foreign
+from f2core.io.binary import matlab, native, npy, npz, raw
+from f2core.io.source import Source
+from f2core.io.text import alist, bit_lines, brackets, matrix_market, passages, sms, titles
+
+OPENING_BYTES = 1 << 12
+_NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x19\x1b-\x1f]")
+_SIGNATURES = {native.MAGIC: "f2", npy.MAGIC: "npy", matlab.MAGIC: "mat"}
+# No file is taken for one of these from its numbers.
+_KNOWN_BY_SUFFIX = ("dem", "hits", "json", "pairs", "qc", "supports")
+_NEVER_RAW = ("01", "alist", "csv", "mat", "mtx", "sms")
+
+
+def choose(source: Source) -> str:
+    """The format to read the file in. Raises if it is of a kind that cannot be read."""
+    named = source.hints.format
+    is_raw = (named or source.suffix) in raw.WORD_BYTES
+    if is_raw:
+        _settle_compression(source)
+    native.refuse_unfinished(source)
+    opening = source.peek(OPENING_BYTES)
+    if not (is_raw and named):  # raw rows may begin with any bytes
+        foreign.refuse_by_signature(source, opening)
+    if named:
+        return "hits" if (named, source.suffix) == ("supports", "hits") else named
+    for signature, format in _SIGNATURES.items():
+        if opening.startswith(signature):
+            return format
+    if is_raw:
+        return source.suffix
+    is_text = _is_text(source, opening)
+    foreign.refuse_by_suffix(source, is_text=is_text)
+    if opening.startswith(npz.MAGICS):
+        return "npz"
+    if source.suffix in ("f2", "npy", "npz") and (not is_text or len(opening) < len(native.MAGIC)):
+        return source.suffix  # damaged, and its reader says how
+    if is_text:
+        return _detect_text(source)
+    damaged = source.suffix.replace("mmx", "mtx")  # its reader says how
+    return damaged if damaged in (*_NEVER_RAW, *_KNOWN_BY_SUFFIX) else _detect_raw(source)
+
+
+def _settle_compression(source: Source) -> None:
+    """Raw rows may begin with gzip's three bytes, and only unzipping can tell."""
+    if source.codec is compression.GZIP and not compression.of_name(source.name):
+        try:
+            source.peek(1)
+        except FormatError:
+            source.codec = None
+
+
+def _is_text(source: Source, opening: bytes) -> bool:
+    if not _NOT_TEXT.search(opening) or opening[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        return True
+    decoded = passages.opening(source)  # UTF-16 may also come with no mark
+    return decoded.isascii() and not _NOT_TEXT.search(decoded)
+
+
+def _detect_raw(source: Source) -> str:
+    cols = source.hints.cols
+    if not cols:
+        raise source.fault(
+            "it is binary, in no format that names itself: for packed rows, give cols= and "
+            'format="b8" or format="limbs"'
+        )
+    raw.require_named_compression(source)
+    size, widths = source.measure(), {raw.row_size(cols, name) for name in raw.WORD_BYTES}
+    fitting = [name for name in raw.WORD_BYTES if size % raw.row_size(cols, name) == 0]
+    if len(fitting) == 2 and len(widths) == 2:
+        cause = "its rows may be padded to bytes or to 64 bits"
+        raise source.doubt(cause, None, format=["b8", "limbs"])
+    return fitting[-1] if fitting else "b8"
+
+
+def _detect_text(source: Source) -> str:
+    if matrix_market.has_banner(source):
+        return "mtx"
+    if source.suffix in _KNOWN_BY_SUFFIX:
+        return source.suffix
+    first = titles.head(source)[1]
+    if not first:
+        return "txt"
+    widths = [len(line.words) for line in first]
+    if sms.is_header(first[0]):
+        return "sms"
+    # Read as dense text, such a file with a damaged header would give a wrong matrix.
+    if source.suffix in ("mtx", "mmx", "sms") and widths[0] <= 3:
+        return "sms" if source.suffix == "sms" else "mtx"
+    if source.suffix == "alist" and widths[0] <= 2:
+        return "alist"
+    shortest_run = min(len(line.words[0]) if bit_lines.is_row(line) else 0 for line in first[:2])
+    if shortest_run > 1 or (source.suffix == "01" and widths[0] == 1):
+        return "01"
+    all_bits = all(set(line.words) <= {b"0", b"1"} for line in first)
+    if widths[:2] != [2, 2] or all_bits or brackets.opening_line(source):
+        return "txt"
+    if set(widths) != {2}:
+        return "alist"
+    if source.suffix != "csv" and _is_alist(source):
+        cause = "it reads both as an alist and as two columns"
+        raise source.doubt(cause, first[0].number, format=["alist", "txt"])
+    return "txt"
+
+
+def _is_alist(source: Source) -> bool:
+    try:
+        alist.read(source, rows_first=False)
+    except FormatError:
+        return False
+    return True

@@ -1,0 +1,190 @@
+"""The table of formats, and the reading and writing of open files in any of them."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import IO, Any, NamedTuple
+
+from f2core.base import progress
+from f2core.base.blocks import HostBlock, bands
+from f2core.interop import conversion
+from f2core.io import advice, compression, detection
+from f2core.io.binary import matlab, native, npy, npz, raw
+from f2core.io.source import Hints, Source, Undecided, spooled
+from f2core.io.text import (
+    alist,
+    bit_lines,
+    brackets,
+    dense,
+    error_model,
+    index_lists,
+    matrix_market,
+    quasi_cyclic,
+    sms,
+)
+
+BYTES_ZIPPED_AT_A_TIME = 1 << 18  # Ctrl-C waits for each call
+
+
+class Format(NamedTuple):
+    read: Callable[[Source], HostBlock]
+    # Gives (rows done, the next bytes).
+    write: Callable[[HostBlock], Iterator[tuple[int, bytes]]] | None = None
+    option: str | None = None  # of those that suit only some formats
+    is_binary: bool = False
+
+
+class Loaded(NamedTuple):
+    block: HostBlock
+    format: str
+    warning: str | None  # the text of an EntryWarning, for the caller to pass on to the user
+
+
+def _raw(format: str) -> Format:
+    return Format(partial(raw.read, format=format), partial(raw.write, format=format), None, True)
+
+
+FORMATS = {
+    "f2": Format(native.read, native.write, is_binary=True),
+    "alist": Format(partial(alist.read, rows_first=False), partial(alist.write, rows_first=False)),
+    "alist-rows-first": Format(
+        partial(alist.read, rows_first=True), partial(alist.write, rows_first=True)
+    ),
+    "mtx": Format(matrix_market.read, matrix_market.write),
+    "sms": Format(sms.read, sms.write),
+    "npy": Format(npy.read, npy.write, is_binary=True),
+    "npz": Format(npz.read, npz.write, "name", is_binary=True),
+    "mat": Format(matlab.read, matlab.write, "name", is_binary=True),
+    "txt": Format(dense.read, partial(dense.write, separator=b" ")),
+    "csv": Format(dense.read, partial(dense.write, separator=b",")),
+    "json": Format(brackets.read_json),
+    "01": Format(bit_lines.read, bit_lines.write),
+    "b8": _raw("b8"),
+    "limbs": _raw("limbs"),
+    "supports": Format(
+        index_lists.read_supports, partial(index_lists.write_supports, with_note=True), "base"
+    ),
+    "hits": Format(
+        partial(index_lists.read_supports, base=0),
+        partial(index_lists.write_supports, with_note=False),
+        "base",
+    ),
+    "pairs": Format(index_lists.read_pairs, None, "base"),
+    "qc": Format(quasi_cyclic.read, None, "lift"),
+    "dem": Format(error_model.read),
+}
+WRITERS = {name: format.write for name, format in FORMATS.items() if format.write}
+
+
+def require_known(format: str | None) -> None:
+    if format is not None and format not in list(FORMATS):
+        raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
+
+
+def checked_hints(**options: Any) -> Hints:
+    hints = Hints(**options)
+    require_known(hints.format)
+    for option, value in (("header", hints.header), ("labels", hints.labels)):
+        if not isinstance(value, bool | None):
+            raise TypeError(f"{option} must be True, False or None, not {value!r}")
+    if not isinstance(hints.name, str | None):
+        raise TypeError(f"name must be a string, not {hints.name!r}")
+    checks = {
+        "cols": conversion.dimension,
+        "lift": conversion.dimension,
+        "base": conversion.natural_number,
+        "unzip_limit": conversion.natural_number,
+    }
+    numbers: dict[str, Any] = {
+        name: check(name, options[name])
+        for name, check in checks.items()
+        if options.get(name) is not None
+    }
+    hints = hints._replace(**numbers, mod2=bool(hints.mod2), mmap=bool(hints.mmap))
+    if hints.lift == 0:
+        raise ValueError("lift is the side of a block, and must be positive")
+    if hints.base not in (None, 0, 1):
+        raise ValueError(f"base must be 0 or 1, not {hints.base}")
+    return hints
+
+
+def format_for(path: str, format: str | None, option: str | None = "format=") -> str:
+    """The format to save in."""
+    require_known(format)
+    suffix = compression.inner_suffix(path)
+    chosen = "hits" if (format, suffix) == ("supports", "hits") else format
+    chosen = chosen or suffix.replace("mmx", "mtx")
+    if chosen in WRITERS:
+        return chosen
+    cause = f"the name {path!r} does not show a format"
+    if chosen in FORMATS:
+        cause = f"the format {chosen} is only read"
+    otherwise = f"give {option} as" if option else "in"
+    raise ValueError(f"{cause}: end the name in .f2, or {otherwise} one of {', '.join(WRITERS)}")
+
+
+def is_plain_native(path: str, format: str) -> bool:
+    return format == "f2" and not compression.of_name(path)
+
+
+def read(file: IO[bytes], name: str, hints: Hints) -> Loaded:
+    """The matrix from the file's position on."""
+    in_place = file.seekable() and file.tell() == 0 and _is_regular(file)
+    with contextlib.nullcontext(file) if in_place else spooled(file) as seekable:
+        source = Source(seekable, name, hints)
+        try:
+            block, format = _read(source, in_place)
+        except Undecided as error:
+            raise advice.settle(
+                error, hints, lambda tried: _read(Source(seekable, name, tried), in_place)
+            ) from None
+    if not source.non_bit or hints.mod2:
+        return Loaded(block, format, None)
+    warning = (
+        f"{source.non_bit}, and entries are taken mod 2. If the file holds shifts or indices, it "
+        'needs format="qc", format="supports" or format="pairs"; if not, pass mod2=True'
+    )
+    return Loaded(block, format, warning)
+
+
+def _read(source: Source, in_place: bool) -> tuple[HostBlock, str]:
+    hints, format = source.hints, detection.choose(source)
+    if hints.mmap and (format != "f2" or source.zipped or not in_place):
+        raise ValueError(f"{source.name}: mmap=True needs an f2 file on disk, not compressed")
+    for option in ("name", "lift", "base"):
+        if getattr(hints, option) is not None and FORMATS[format].option != option:
+            suited = [name for name in FORMATS if FORMATS[name].option == option and name != "hits"]
+            cause = f"{option}= is for {' and '.join(suited)} files, and this is read as {format}"
+            raise source.fault(cause, format=suited)
+    if hints.labels and FORMATS[format].option in ("lift", "base"):
+        raise source.fault(f"labels=True is for dense text, and this is read as {format}")
+    with progress.track(f"reading {source.name}", source.stored_bytes) as source.report:
+        block = FORMATS[format].read(source)
+    if hints.cols not in (None, block.cols):
+        raise source.fault(f"it has {block.cols} columns, not cols={hints.cols}")
+    return block, format
+
+
+def write(file: IO[bytes], name: str, block: HostBlock, format: str) -> None:
+    write_parts(file, name, block.rows, WRITERS[format](block))
+
+
+def write_parts(file: IO[bytes], name: str, rows: int, parts: Iterator[tuple[int, bytes]]) -> None:
+    with contextlib.ExitStack() as stack:
+        codec = compression.of_name(name)
+        send = stack.enter_context(codec.writer(file)).write if codec else file.write
+        report = stack.enter_context(progress.track(f"writing {name}", rows))
+        for rows_done, data in parts:
+            for part in bands(len(data), BYTES_ZIPPED_AT_A_TIME if codec else len(data)):
+                send(memoryview(data)[part.start : part.stop])
+            if report:
+                report(rows_done)
+
+
+def _is_regular(file: IO[bytes]) -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+    except OSError:
+        return False

@@ -1,0 +1,34 @@
+"""`matmul`, and the two places that it can put a result: a matrix, or a file."""
+
+import os
+from typing import Any
+
+from f2core.algebra.matrix import Matrix, as_factor, common_device, multiply_any, multiply_into
+
+
+def matmul(
+    a: Any, b: Any, *, out: Matrix | str | os.PathLike[str] | None = None, accumulate: bool = False
+) -> Any:
+    """The product a @ b over GF(2). A 1-D operand gives a 1-D `uint8` array.
+
+    Args:
+        out: Where to store the product. A `Matrix` is returned, and an interrupted call leaves it
+            undefined. A path is written as `save` would, but a band of rows at a time: the result
+            may be larger than memory, and an interrupted call goes on when it is made again.
+        accumulate: Add the product to what `out` holds.
+    """
+    if out is None:
+        if accumulate:
+            raise ValueError("accumulate=True needs out=, the matrix to add to")
+        return multiply_any(a, b)
+    if not isinstance(out, Matrix | str | os.PathLike):
+        raise TypeError(f"out must be a Matrix or a path, not {type(out).__name__}")
+    device = common_device(a, b, out if isinstance(out, Matrix) else None)
+    (left, a_is_vector), (right, b_is_vector) = as_factor(a, device), as_factor(b, device)
+    if a_is_vector or b_is_vector:
+        raise ValueError("out= needs two 2-D operands")
+    if isinstance(out, Matrix):
+        return multiply_into(out, left, right, bool(accumulate))
+    from f2core.io import file_product
+
+    return file_product.multiply(os.fsdecode(out), left, right, accumulate=bool(accumulate))

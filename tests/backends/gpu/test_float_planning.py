@@ -1,0 +1,68 @@
+"""The planner of floating-point products, which needs no GPU."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from f2core.backends.gpu.plan.float_planner import (
+    LONGEST_SUM,
+    TRANSPOSING,
+    FloatPlanner,
+    SgemmLayout,
+)
+from f2core.backends.gpu.runtime import catalogue
+from f2core.backends.protocol import DeviceFacts
+
+pytestmark = pytest.mark.skipif(catalogue.is_stub(), reason="this is a stub build")
+
+H100 = DeviceFacts("H100", (9, 0), 132, 80 << 30, 2048, 228 << 10)
+RTX = DeviceFacts("RTX", (8, 9), 128, 24 << 30, 1536, 100 << 10)
+ROW_MAJOR = SgemmLayout(False, True, True)
+
+
+def planner_for(facts):
+    kernels = catalogue.kernels_for(facts.capability)
+    return FloatPlanner(facts, {name: record for name, (record, _) in kernels.items()})
+
+
+@pytest.mark.parametrize(
+    ("facts", "size", "family", "clusters", "kernel"),
+    [
+        (H100, 8192, None, True, "wgmma_paired"),
+        (H100, 8192, None, False, "wgmma_single"),
+        (H100, 512, None, True, "wgmma_single"),
+        (H100, 8192, "mma", True, "mma"),
+        (RTX, 8192, None, True, "mma"),
+    ],
+)
+def test_the_sparse_kernel(facts, size, family, clusters, kernel):
+    plan = planner_for(facts).sparse(size, size, "float16_by_rows", family, clusters)
+    assert plan.kernel == f"sparse_{kernel}_float16_by_rows"
+    assert kernel == "mma" or plan.blocks <= facts.multiprocessors
+
+
+sides = st.integers(1, 300) | st.integers(1, 50_000) | st.integers(1, 2**28)
+
+
+@given(st.tuples(sides, sides, sides), st.builds(SgemmLayout, *[st.booleans()] * 3))
+def test_sgemm_keeps_sums_short_and_temporaries_within_one_copy(shape, layout):
+    (rows, depth, cols), plan = shape, planner_for(H100).sgemm(shape, layout)
+    assert plan.kernel != TRANSPOSING or layout.a_by_rows
+    assert 1 <= plan.pass_depth <= plan.slices * LONGEST_SUM
+    padding = 256 * (plan.pass_depth == 1)  # a single line cannot be cut
+    assert plan.temporary_bytes <= max(4 * depth * (rows + cols), 2**20) + padding
+
+
+@pytest.mark.parametrize(
+    ("shape", "kernel", "sliced"),
+    [
+        ((8192, 8192, 8192), "sgemm_large", False),
+        ((256, 256, 256), TRANSPOSING, False),
+        ((50_000, 4096, 8), TRANSPOSING, None),
+        ((64, 10**6, 64), TRANSPOSING, True),
+    ],
+)
+def test_sgemm_suits_its_tile_to_the_shape(shape, kernel, sliced):
+    plan = planner_for(H100).sgemm(shape, ROW_MAJOR)
+    assert plan.kernel == kernel
+    assert sliced in (None, plan.slices > 1)

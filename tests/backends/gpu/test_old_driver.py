@@ -1,0 +1,66 @@
+"""The driver module and the set-up, against a stand-in for the driver of CUDA 12.0."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from sandbox import ROOT
+from support import run_python
+
+pytest.importorskip("cuda.bindings")
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or not shutil.which("c++"), reason="needs Linux and a C++ compiler"
+)
+OLDEST = 12000
+
+
+@pytest.fixture(scope="module")
+def old_driver(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("driver")
+    flags = ["-shared", "-fPIC", f"-DDRIVER_VERSION={OLDEST}", "-Wl,-soname,libcuda.so.1"]
+    source = ROOT / "tests/backends/gpu/old_driver.cpp"
+    subprocess.run(["c++", *flags, source, "-o", folder / "libcuda.so.1"], check=True)
+    # Once it is loaded, it serves everyone who asks for that name.
+    return f"import ctypes; ctypes.CDLL({str(folder / 'libcuda.so.1')!r})\n"
+
+
+def test_every_call_is_one_that_the_oldest_driver_has(old_driver):
+    output = run_python(
+        old_driver + "from f2core.backends.gpu.runtime import driver; driver.initialize()"
+    )
+    asked = re.findall(r"asked (\w+) (\d+)", output)
+    offered = {name for name, version in asked if int(version) <= OLDEST}
+    used = set(
+        re.findall(
+            r"\bcu\.(cu[A-Z]\w+)", (ROOT / "f2core/backends/gpu/runtime/driver.py").read_text()
+        )
+    )
+    assert len(used) > 30
+    assert used - offered == {"cuCtxRecordEvent"}  # which the next test shows is not called
+
+
+def test_timing_ordering_and_tensor_maps_work_on_it(old_driver):
+    program = """from f2core.backends.gpu.runtime import driver
+driver.initialize()
+driver.follow_context(0, 0)
+maps = [driver.swizzled_byte_map(256 * i, 128, 8, 128, 128, 8) for i in range(1, 50)]
+print(driver.version(), driver.seconds_between(500, 2000))"""
+    assert run_python(old_driver + program).splitlines()[-1] == "(12, 0) 1.5"
+
+
+@pytest.mark.parametrize(("nvcc", "advised"), [(None, True), ("13.0", True), ("12.8", False)])
+def test_the_set_up_names_the_nvcc_to_install(old_driver, tmp_path, nvcc, advised):
+    (tmp_path / "nvcc").write_text(f"#!/bin/sh\necho 'Cuda compilation tools, release {nvcc}'\n")
+    (tmp_path / "nvcc").chmod(0o755)
+    program = f"""import os, sys
+sys.path.append({str(ROOT)!r})
+os.environ.pop("F2CORE_NVCC", None)
+from ci import bootstrap
+bootstrap.find_nvcc = lambda: {nvcc and str(tmp_path / "nvcc")!r}
+print(bootstrap.wants_nvcc_wheels("run"), bootstrap.advice_on_nvcc())"""
+    (line,) = run_python(old_driver + program).splitlines()
+    assert line.startswith("False ")
+    assert ("cuda-nvcc=12.0" in line) == advised

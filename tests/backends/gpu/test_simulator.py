@@ -1,0 +1,76 @@
+"""The simulated GPU must notice the faults that it is there for, and match the driver module."""
+
+import ast
+
+import pytest
+
+from f2core.backends.gpu.runtime import catalogue
+from sandbox import ROOT
+from support import run_python
+
+PROGRAM = """
+import sys
+sys.path.append({helpers!r})
+import simulator, f2core
+simulator.install("H100")
+from concurrent.futures import ThreadPoolExecutor
+from f2core import Matrix
+from f2core.backends.gpu.runtime.memory import Allocation, DeviceBlock
+from f2core.backends.gpu.runtime.streams import Stream
+from support import bits, product
+a, b = bits(300, 200), bits(200, 400)
+
+def through_gpu():
+    with f2core.config(backend="cuda"):
+        return Matrix(a) @ b
+
+def freed_by_another_thread():
+    left = Matrix(a, device="cuda")
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(left.__matmul__, b).result()
+    del left
+    return result
+
+def by_windows():
+    whole = Matrix(a, device="cuda") @ b
+    return f2core.hstack([whole[:, :128], whole[:, 128:]])
+
+for mutation in ("pass", {mutation!r}):
+    exec(mutation)
+    print(({work}().to_numpy() == product(a, b)).all())
+"""
+FAULTS = {
+    "a removed stream wait": ("through_gpu", "Stream.follow = lambda *_: None"),
+    "an early free": (
+        "freed_by_another_thread",
+        "free = Allocation._free; Allocation._free = lambda s: (s.users.clear(), free(s))",
+    ),
+    "a wrong window": (
+        "by_windows",
+        "window = DeviceBlock.column_window; "
+        "DeviceBlock.column_window = lambda s, i, j: window(s, i // 2, i // 2 + j - i)",
+    ),
+}
+
+
+@pytest.mark.skipif(catalogue.is_stub(), reason="this is a stub build")
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_gives_wrong_bits(fault):
+    work, mutation = FAULTS[fault]
+    program = PROGRAM.format(helpers=str(ROOT / "tests/helpers"), work=work, mutation=mutation)
+    assert run_python(program).split() == ["True", "False"]
+
+
+def test_its_functions_take_the_real_ones_arguments():
+    def functions(path):
+        found = ast.parse((ROOT / path).read_text()).body
+        return {
+            node.name: [argument.arg for argument in (*node.args.args, *node.args.kwonlyargs)]
+            for node in found
+            if isinstance(node, ast.FunctionDef) and node.name[0] != "_"
+        }
+
+    real = functions("f2core/backends/gpu/runtime/driver.py")
+    simulated = functions("tests/helpers/simulator/driver.py")
+    assert simulated == {name: real[name] for name in simulated}
+    assert len(simulated) > 20

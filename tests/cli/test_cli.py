@@ -1,0 +1,124 @@
+"""The command line, the Mersenne Twister demo, and the benchmark's own check."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+
+from f2core import Matrix
+from f2core.cli import main, mersenne
+from f2core.cli.bench import checks, measurement
+from f2core.cli.bench.rref_suite import is_reduced_form
+from support import bits, pack, product
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    monkeypatch.setattr(measurement, "SAMPLING_SECONDS", 0)
+
+    def run(*arguments):
+        try:
+            status = main(arguments)
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def test_info(run):
+    status, output, _ = run("info", "--json")
+    facts = json.loads(output)
+    assert status == 0
+    assert facts["cpu"]["isa"] in run("info")[1]
+    assert facts["gpus"] or facts["cuda_unavailable"]
+
+
+def test_the_demo_jumps_pythons_generator(run, device):
+    status, output, _ = run("demo", "--json", "--no-proof", "--jump", "701", "--seed", "5")
+    report = json.loads(output)
+    assert (status, report["outputs_match"], report["period_proved"]) == (0, True, None)
+    assert report["device"].startswith(device)
+
+
+def test_the_demo_notices_one_wrong_bit(run, monkeypatch):
+    transition = mersenne.transition_matrix()
+    transition[-1, 12345] ^= 1
+    monkeypatch.setattr(mersenne, "transition_matrix", lambda: transition)
+    status, output, _ = run("demo", "--jump", "64")
+    assert status == 1
+    assert "DIFFER" in output
+
+
+def test_a_generator_in_mid_batch_is_refused():
+    generator = random.Random(1)
+    generator.random()
+    with pytest.raises(ValueError, match="part-way"):
+        mersenne.state_of(generator)
+
+
+def test_bench_on_the_cpu(run):
+    status, output, table = run("bench", "cpu", "cpu-rref", "--sizes", "130", "--json")
+    results = json.loads(output)["results"]
+    assert status == 0
+    assert "median ms" in table
+    assert all(result["correct"] and result["seconds"] > 0 for result in results)
+    assert results[0]["tops"] == pytest.approx(2e-12 * 130**3 / results[0]["seconds"])
+
+
+@pytest.mark.gpu
+def test_bench_on_the_gpu_names_the_card_and_keeps_times_apart(run):
+    status, output, _ = run("bench", "gpu", "gpu-rref", "dispatch", "--sizes", "700", "--json")
+    report = json.loads(output)
+    assert status == 0
+    assert "NVIDIA" in report["machine"]["gpu"]
+    cases = {result["case"].split(",")[0] for result in report["results"]}
+    assert {"kernel alone", "resident", "host Matrix to host Matrix"} <= cases
+
+
+@pytest.mark.gpu
+@pytest.mark.unsanitized
+def test_bench_of_floats_gives_the_rate_and_the_error(run):
+    status, output, _ = run("bench", "sgemm", "--sizes", "301", "--json")
+    ours = json.loads(output)["results"][0]
+    assert (status, ours["case"]) == (0, "sgemm")
+    assert {"tflops", "share_of_peak", "error"} <= set(ours["notes"])
+
+
+def test_bench_fails_on_a_wrong_result(run, monkeypatch):
+    monkeypatch.setattr(Matrix, "__matmul__", lambda a, b: a)
+    status, output, _ = run("bench", "cpu", "--sizes", "130")
+    assert status == 1
+    assert "WRONG" in output
+
+
+@pytest.mark.parametrize(
+    ("a", "reduced", "pivots", "right"),
+    [
+        ([[1, 1], [1, 1]], [[1, 1], [0, 0]], [0], True),
+        ([[1, 1], [1, 1]], [[1, 1], [0, 0]], [1], False),
+        ([[1, 1], [1, 1]], [[1, 0], [0, 1]], [0, 1], False),
+        ([[1, 1], [0, 1]], [[1, 1], [0, 0]], [0], False),
+    ],
+)
+def test_the_certificate_of_a_reduced_form(a, reduced, pivots, right):
+    assert is_reduced_form(Matrix(a), Matrix(reduced), np.array(pivots)) == right
+
+
+def test_freivalds_test_catches_one_wrong_bit():
+    a, b = bits(300, 131, 1), bits(131, 70, 2)
+    c = np.array(pack(product(a, b)))
+    assert checks.is_product(c, pack(a), pack(b))
+    c[299, 1] ^= np.uint64(4)
+    assert not checks.is_product(c, pack(a), pack(b))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [(), ("frobnicate",), ("bench", "tpu"), ("bench", "--sizes", "0"), ("demo", "--jump", "-1")],
+)
+def test_bad_input_gets_one_line(run, arguments):
+    status, output, errors = run(*arguments)
+    assert status != 0
+    assert (output, len(errors.splitlines())) == ("", 1)

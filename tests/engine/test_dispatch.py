@@ -1,0 +1,224 @@
+"""Settings, the choice of backend, and what happens when a GPU is missing or fails."""
+
+import asyncio
+import contextlib
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+import f2core
+from f2core import Matrix
+from f2core.algebra.matrix import storage_of
+from f2core.backends import cpu, gpu
+from f2core.backends.gpu.plan import rates
+from f2core.base import settings
+from f2core.engine import executor
+from f2core.engine.elimination import Elimination
+from f2core.engine.products import Product
+from f2core.errors import CudaError
+from support import assert_holds, bits, product, run_python
+
+
+class FailingGpu(cpu.CpuBackend):
+    """Stands where a GPU would, to exercise the host's side of a failure."""
+
+    facts = rates.ASSUMED_FACTS
+
+    def __init__(self, after_writing=False):
+        self.after_writing, self.failures = after_writing, 0
+
+    def reserve(self):
+        return contextlib.nullcontext(self.facts.memory)
+
+    def multiply_in_bands(self, job, *_):
+        if self.after_writing:
+            job.written.set()
+            job.c.limbs[0] = 1
+        self.from_host(job.a)
+
+    multiply_in_tiles = multiply_in_bands
+
+    def from_host(self, block):
+        self.failures += 1
+        raise CudaError("the card fell off the bus")
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """Under `auto`, makes this the GPU, which starts when it is first wanted."""
+
+    def install(backend):
+        monkeypatch.setattr(gpu, "get", lambda ordinal: started.append(backend) or backend)
+        return backend
+
+    started = []
+    monkeypatch.setattr(gpu, "started", lambda: started)
+    monkeypatch.setattr(gpu, "known_unavailable", lambda ordinal: False)
+    monkeypatch.setattr(executor, "_seconds_forgone", 0.0)
+    with f2core.config(backend="auto", threads=1):
+        yield install
+
+
+@pytest.fixture
+def slow_cpu(monkeypatch):
+    for job in (Product, Elimination):
+        monkeypatch.setattr(job, "cpu_seconds", lambda _: 1e9)
+
+
+def choose(a, cols):
+    """Where a product of `a` and `cols` columns would run."""
+    job = Product(*(storage_of(m) for m in (Matrix.zeros(len(a), 0), a, Matrix.zeros(0, 0))))
+    job.work = job.work._replace(shape=(*a.shape, cols))
+    stand_in = SimpleNamespace(
+        work=job.work,
+        can_start_again=True,
+        cpu_seconds=job.cpu_seconds,
+        run_in_place=lambda *_: "cpu",
+        run_on_gpu=lambda *_: "gpu",
+    )
+    return executor.Executor().run(stand_in)
+
+
+def test_only_work_that_repays_the_start_up_starts_cuda(install):
+    install(FailingGpu())
+    mid = Matrix.random(4096, 4096, 1)
+    assert [choose(mid, cols) for cols in (4096, 2**22, 4096)] == ["cpu", "gpu", "gpu"]
+
+
+def test_a_loop_of_mid_sized_products_starts_cuda_in_the_end(install):
+    install(FailingGpu())
+    mid = Matrix.random(4096, 4096, 1)
+    choices = [choose(mid, 4096) for _ in range(1000)]
+    assert (choices[0], choices[-1]) == ("cpu", "gpu")
+
+
+def test_small_and_sparse_products_stay_on_the_cpu(install):
+    install(FailingGpu())
+    assert choose(Matrix.random(4096, 4096, 1), 2**22) == "gpu"
+    assert choose(Matrix.random(200, 200, 1), 200) == "cpu"
+    assert choose(Matrix.zeros(4096, 4096), 2**16) == "cpu"
+
+
+@pytest.mark.usefixtures("slow_cpu")
+@pytest.mark.parametrize("after_writing", [False, True])
+@pytest.mark.parametrize("work", [lambda a: a @ a, lambda a: a**7, lambda a: f2core.rref(a)[0]])
+def test_a_gpu_failure_warns_and_finishes_on_the_cpu(install, after_writing, work):
+    failing, a = install(FailingGpu(after_writing)), Matrix.random(70, 70, 1)
+    with pytest.warns(RuntimeWarning, match="fell off the bus") as seen:
+        result = work(a)
+    assert (len(seen), failing.failures, seen[0].filename) == (1, 1, __file__)
+    with f2core.config(backend="cpu"):
+        assert result == work(a)
+    with f2core.config(backend="cuda"), pytest.raises(CudaError):
+        work(a)
+
+
+@pytest.mark.usefixtures("slow_cpu")
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("into_file", [False, True])
+def test_after_a_failure_no_piece_tries_again(
+    install, monkeypatch, tmp_path, transposed, into_file
+):
+    monkeypatch.setattr("f2core.engine.pieces.PIECE_BYTES", 1000)
+    for limit in ("FEWEST_ROWS", "SMALLEST_VOLUME"):
+        monkeypatch.setattr(f"f2core.io.file_product.{limit}", 1)
+    failing, entries = install(FailingGpu()), bits(300, 300)
+    f2core.save(tmp_path / "a.f2", entries)
+    a = f2core.load(tmp_path / "a.f2", mmap=True)
+    with pytest.warns(RuntimeWarning, match="fell off the bus") as seen:
+        c = f2core.matmul(a.T if transposed else a, a, out=tmp_path / "c.f2" if into_file else None)
+    assert (len(seen), failing.failures) == (1, 1)
+    assert_holds(c, product(entries.T if transposed else entries, entries))
+
+
+def test_a_card_that_does_not_start_is_warned_of(install, monkeypatch):
+    def refuse(ordinal):
+        raise f2core.BackendUnavailableError("the card is busy") from CudaError("busy")
+
+    monkeypatch.setattr(gpu, "get", refuse)
+    with pytest.warns(RuntimeWarning, match="the card is busy"):
+        assert choose(Matrix.random(4096, 4096, 1), 2**22) == "cpu"
+
+
+@pytest.mark.usefixtures("slow_cpu")
+def test_a_gpu_failure_raises_once_out_has_changed(install):
+    install(FailingGpu(after_writing=True))
+    with pytest.raises(CudaError):
+        f2core.matmul(bits(9, 9), bits(9, 9), out=Matrix.zeros(9, 9))
+
+
+def test_without_a_gpu_cuda_raises_the_real_reason():
+    program = """
+        import f2core
+        a = f2core.Matrix.identity(2)
+        reason = f2core.info()["cuda_unavailable"]
+        for attempt in (lambda: a @ a, lambda: a.to("cuda"), lambda: a ** 2):
+            try:
+                attempt()
+            except f2core.BackendUnavailableError as error:
+                assert str(error) == reason
+                print(reason)
+    """
+    lines = run_python(program, F2CORE_BACKEND="cuda", CUDA_VISIBLE_DEVICES="").splitlines()
+    assert len(lines) == 3
+    assert "driver" in lines[0] or "cuda-bindings" in lines[0]
+
+
+def test_import_and_small_products_touch_no_cuda():
+    program = """
+        import sys, f2core
+        f2core.Matrix.random(500, 500) ** 3
+        f2core.synchronize(), f2core.release_memory()
+        print([m for m in sys.modules if m.split(".")[0] in ("cuda", "tqdm")])
+    """
+    assert run_python(program, F2CORE_BACKEND="auto") == "[]"
+
+
+def test_config_belongs_to_one_thread_or_task():
+    async def in_task(threads):
+        with f2core.config(threads=threads):
+            await asyncio.sleep(0)
+            return cpu.thread_count()
+
+    async def both():
+        return await asyncio.gather(in_task(3), in_task(5))
+
+    assert asyncio.run(both()) == [3, 5]
+    with ThreadPoolExecutor(1) as pool:
+        default = pool.submit(cpu.thread_count).result()
+        with f2core.config(threads=default + 1), f2core.config(progress=False):
+            assert cpu.thread_count() == default + 1
+            assert pool.submit(cpu.thread_count).result() == default
+    assert cpu.thread_count() == default
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [{"backend": "gpu"}, {"threads": 0}, {"threads": 1.5}, {"device_memory": -1}, {"progress": 3}],
+)
+def test_bad_config_is_named(bad):
+    with pytest.raises((ValueError, TypeError), match=next(iter(bad))):
+        f2core.config(**bad)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("BACKEND", "gpu"), ("NUM_THREADS", "two"), ("NUM_THREADS", "0"), ("GPU_KERNEL", "fast")],
+)
+def test_a_bad_variable_is_named(monkeypatch, name, value):
+    monkeypatch.setenv(f"F2CORE_{name}", value)
+    with pytest.raises(ValueError, match=f"F2CORE_{name}"):
+        settings.from_environment.__wrapped__()
+
+
+def test_an_unknown_instruction_set_is_named():
+    with settings.override(isa="mmx"), pytest.raises(f2core.BackendUnavailableError, match="mmx"):
+        Matrix.random(2, 2)
+
+
+def test_the_backend_is_logged(caplog):
+    with caplog.at_level(logging.DEBUG, "f2core"):
+        Matrix.identity(3) @ Matrix.identity(3)
+    assert f"on cpu: {cpu.instruction_set()}" in caplog.text

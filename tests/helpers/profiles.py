@@ -1,0 +1,46 @@
+"""Matrices whose pivots lie in awkward places."""
+
+import numpy as np
+
+from support import bits, of_rank, product
+
+
+def shuffled(entries, axis=0):
+    return np.random.default_rng(1).permutation(entries, axis)
+
+
+def with_zero_columns(rows, cols):
+    entries = bits(rows, cols)
+    entries[:, cols // 8 : cols * 3 // 4] = 0
+    entries[:, ::3] = 0
+    return entries
+
+
+def with_pivots_in_the_last_rows(rows, cols):
+    entries = of_rank(rows, cols, 3)
+    entries[-(rows // 5 + 1) :] = bits(rows // 5 + 1, cols)[:rows]
+    return entries
+
+
+def with_scattered_pivots(rows, cols):
+    steps = np.arange(cols) >= np.arange(40)[:, None] * (cols // 40 + 1)
+    return product(bits(rows, 40), bits(40, cols) & steps)
+
+
+PROFILES = {
+    "dense": bits,
+    "half rank": lambda rows, cols: of_rank(rows, cols, min(rows, cols) // 2),
+    "zero": lambda rows, cols: np.zeros((rows, cols), np.uint8),
+    "ones": lambda rows, cols: np.ones((rows, cols), np.uint8),
+    "zero columns": with_zero_columns,
+    "repeated rows": lambda rows, cols: np.repeat(bits(rows // 9 + 1, cols), 9, axis=0)[:rows],
+    "repeated columns": lambda rows, cols: np.repeat(bits(rows, cols // 2 + 1), 2, axis=1)[
+        :, :cols
+    ],
+    "last rows": with_pivots_in_the_last_rows,
+    "scattered pivots": with_scattered_pivots,
+    "permutation": lambda rows, cols: shuffled(np.eye(rows, cols, dtype=np.uint8)),
+    "banded": lambda rows, cols: np.triu(np.tril(bits(rows, cols), 5), -5),
+    "triangular": lambda rows, cols: np.triu(bits(rows, cols))[::-1],
+    "sparse": lambda rows, cols: bits(rows, cols, density=4 / (min(rows, cols) + 4)),
+}

@@ -1,0 +1,62 @@
+"""The kernels of cuda/kernels/elimination.cu in NumPy."""
+
+import numpy as np
+
+from simulator.kernels import ONE, entries, limbs, pack
+from simulator.machine import memory
+
+CANDIDATES = 1024
+
+
+def nominate_rows(panel, has_pivot, stride, nominees):
+    places = memory.vector(nominees, 2 * CANDIDATES + 1, np.int64)
+    order = np.arange(panel.rows) * stride % panel.rows
+    bits = entries(panel)[order]
+    live = np.flatnonzero(bits.any(1) & ~memory.vector(has_pivot, panel.rows, bool)[order])
+    columns, first = np.unique(bits[live].argmax(1), return_index=True)
+    others = np.delete(live, first)
+    places[columns] = order[live[first]] + 1
+    places[CANDIDATES:-1][: len(others)] = order[others[:CANDIDATES]] + 1
+    places[-1] += len(others)
+
+
+def eliminate_panel(panel, nominees, basis, transform, sources, gathered):
+    places, cols = memory.vector(nominees, 2 * CANDIDATES + 1, np.int64), panel.cols
+    leaders = places[:CANDIDATES][places[:CANDIDATES] > 0]
+    room, others = CANDIDATES - len(leaders), int(places[-1])
+    rows = np.concatenate([leaders, places[CANDIDATES:][: min(others, room)]]) - 1
+    places[:CANDIDATES] = places[-1] = 0
+
+    # Each row is an int: its entries, and above them the pivots whose source rows it sums.
+    reduced, chosen, low = {}, np.full(cols, -1), (1 << cols) - 1
+    for source, packed in zip(rows, limbs(panel)[rows], strict=True):
+        row = int.from_bytes(packed.tobytes(), "little")
+        while row & low and (lead := (row & -row).bit_length() - 1) in reduced:
+            row ^= reduced[lead]
+        if row & low:
+            reduced[lead], chosen[lead] = row | 1 << cols + lead, source
+    later = 0
+    for lead in sorted(reduced, reverse=True):
+        while stray := reduced[lead] & later:
+            reduced[lead] ^= reduced[stray.bit_length() - 1]
+        later |= 1 << lead
+    size = -(-2 * cols // 8)
+    data = b"".join(reduced.get(col, 0).to_bytes(size, "little") for col in range(cols))
+    both = np.unpackbits(np.frombuffer(data, np.uint8).reshape(cols, size), 1, bitorder="little")
+    for view, part in (basis, both[:, :cols]), (transform, both[:, cols : 2 * cols]):
+        limbs(view)[:cols, : -(-cols // 64)] = pack(part)
+    memory.vector(sources, cols + 1, np.int64)[:] = *chosen, others <= room
+    memory.vector(gathered, cols, np.int64)[:] = chosen.clip(0)
+
+
+def adopt_pivots(multipliers, sources, has_pivot):
+    rows = memory.vector(sources, multipliers.cols, np.int64)
+    cols = np.flatnonzero(rows >= 0)
+    limbs(multipliers)[rows[cols], cols // 64] ^= ONE << (cols % 64).astype(np.uint64)
+    memory.vector(has_pivot, multipliers.rows, bool)[rows[cols]] = True
+
+
+def find_live_limb(a, has_pivot, from_end):
+    live = limbs(a)[~memory.vector(has_pivot, a.rows, bool)].any(0)
+    count = memory.vector(from_end, 1, np.int64)
+    count[0] = max(count[0], live.any() * (len(live) - live.argmax()))

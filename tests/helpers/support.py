@@ -1,0 +1,121 @@
+"""Oracles and helpers. Nothing here calls f2core's arithmetic."""
+
+import os
+import subprocess
+import sys
+import textwrap
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+
+def bits(rows, cols, seed=0, density=0.5):
+    generator = np.random.default_rng([rows, cols, seed])
+    return (generator.random((rows, cols), np.float32) < density).astype(np.uint8)
+
+
+def product(a, b):
+    """By real arithmetic, in a type that holds every sum exactly."""
+    exact = np.float32 if a.shape[-1] < 2**24 else np.float64
+    return ((a.astype(exact) @ b.astype(exact)).astype(np.int64) & 1).astype(np.uint8)
+
+
+def pack(entries):
+    padded = np.pad(entries, ((0, 0), (0, -entries.shape[1] % 64)))
+    packed = np.packbits(padded, axis=1, bitorder="little")
+    return np.frombuffer(packed.tobytes(), "<u8").reshape(len(entries), padded.shape[1] // 64)
+
+
+def assert_holds(matrix, entries):
+    """Compares limbs, so that a stray bit past the last column fails too."""
+    entries = np.asarray(entries, np.uint8)
+    assert matrix.shape == entries.shape
+    np.testing.assert_array_equal(matrix.to_limbs(), pack(entries))
+
+
+def start_python(program, **environment):
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", textwrap.dedent(program)],
+        env={**os.environ, **environment},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process, timeout=120):
+    try:
+        output, errors = process.communicate(timeout=timeout)
+    finally:
+        process.kill()
+    assert process.returncode == 0, errors
+    return output.strip()
+
+
+def run_python(program, **environment):
+    """What a program prints in a fresh interpreter. It must succeed."""
+    return finish(start_python(program, **environment))
+
+
+def seconds_to_interrupt(setup, work, afterwards="pass"):
+    """How long `work` goes on after a SIGINT, which another Python thread sends 0.2 s into it."""
+    program = f"""
+        import os, signal, threading, time
+        import f2core
+        from f2core import Matrix
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        {setup}
+        due = time.perf_counter() + 0.2
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            {work}
+        except KeyboardInterrupt:
+            print(time.perf_counter() - due)
+        {afterwards}
+    """
+    return float(run_python(program, F2CORE_BACKEND="cpu"))
+
+
+def textbook_rref(entries):
+    """The reduced row echelon form and its pivots, by Gauss-Jordan elimination in NumPy."""
+    work, pivots = pack(entries).copy(), []
+    for limb in range(work.shape[1]):
+        while live := int(np.bitwise_or.reduce(work[len(pivots) :, limb])):
+            bit, top = (live & -live).bit_length() - 1, len(pivots)
+            holders = np.flatnonzero(work[:, limb] & np.uint64(1 << bit))
+            chosen = holders[np.searchsorted(holders, top)]
+            work[holders[holders != chosen], limb:] ^= work[chosen, limb:]
+            work[[top, chosen]] = work[[chosen, top]]
+            pivots.append(64 * limb + bit)
+    return np.unpackbits(work.view(np.uint8), 1, entries.shape[1], "little"), pivots
+
+
+def of_rank(rows, cols, rank, seed=0):
+    """Dense, and of at most this rank."""
+    return product(bits(rows, rank, seed), bits(rank, cols, seed + 1))
+
+
+def peak_bytes(work):
+    """The most that Python and NumPy hold during `work`. Pooled matrices do not count."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def corpus_folder():
+    if not (folder := os.environ.get("F2CORE_CORPUS")):
+        pytest.skip("F2CORE_CORPUS is not set")
+    return Path(folder)
+
+
+def skip_if_left_out(kernel_file):
+    """An old nvcc builds only some of the kernels."""
+    from f2core.backends.gpu.runtime import catalogue
+
+    if needed := catalogue.build().left_out.get(kernel_file):
+        pytest.skip("{} needs nvcc {}.{}".format(kernel_file, *needed))

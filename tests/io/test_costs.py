@@ -1,0 +1,89 @@
+"""Memory stays in proportion to the result, and Ctrl-C is heard, whatever the input's shape."""
+
+import gzip
+import zipfile
+
+import numpy as np
+import pytest
+
+import f2core
+from f2core import Matrix
+from support import assert_holds, bits, peak_bytes, seconds_to_interrupt
+
+COUNT, MEGABYTE = 30_000_000, 10**6
+
+
+@pytest.mark.parametrize(
+    ("file", "start", "unit", "end", "shape"),
+    [
+        ("a.txt", b"", b"1 ", b"", (1, COUNT)),
+        ("a.01", b"", b"1", b"", (1, COUNT)),
+        ("a.json", b"[[", b"1,", b"1]]", (1, COUNT + 1)),
+        ("a.txt", b"1 # ", b"1 ", b"\n1", (2, 1)),
+        ("a.hits", b"", b"1,", b"1", (1, 2)),
+    ],
+    ids=range(5),
+)
+def test_one_very_long_line(tmp_path, file, start, unit, end, shape):
+    (path := tmp_path / f"{file}.gz").write_bytes(gzip.compress(start + unit * COUNT + end, 1))
+    loaded = []
+    assert peak_bytes(lambda: loaded.append(f2core.load(path))) < 45 * MEGABYTE
+    assert loaded[0].shape == shape
+    assert loaded[0].count_nonzero() == (1 if file == "a.hits" else shape[0] * shape[1])
+
+
+def test_an_archive_of_many_repeated_entries(tmp_path):
+    many = np.broadcast_to(np.int8(1), COUNT + 1)
+    arrays = {"format": "csr", "shape": (1, 2), "indptr": (0, COUNT + 1), "indices": many}
+    with zipfile.ZipFile(tmp_path / "a.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in (arrays | {"data": many}).items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.save(member, array)
+    assert (
+        peak_bytes(lambda: assert_holds(f2core.load(tmp_path / "a.npz"), [[0, 1]])) < 20 * MEGABYTE
+    )
+
+
+def test_one_very_long_row_of_floats():
+    row = np.broadcast_to(1.0, (1, COUNT))
+    assert peak_bytes(lambda: Matrix(row)) < 40 * MEGABYTE
+
+
+def test_a_long_row_is_packed_in_parts(monkeypatch):
+    monkeypatch.setattr("f2core.interop.conversion.BAND_ENTRIES", 130)
+    entries = bits(3, 1001).astype(float)
+    assert_holds(Matrix(entries), entries)
+    entries[2, 777] = 0.5
+    with pytest.raises(ValueError, match=r"\(2, 777\)"):
+        Matrix(entries)
+
+
+def test_two_rows_of_a_tall_matrix_cost_two_rows():
+    a = Matrix.random(200_000, 2000, 1)
+
+    def swap():
+        a[[0, 1], 64:] = a[[1, 0], 64:]
+
+    assert peak_bytes(swap) < 20_000
+    assert a[:2, 64:] == Matrix.random(2, 2000, 1)[::-1, 64:]
+
+
+@pytest.mark.parametrize(
+    ("setup", "work"),
+    [
+        ("x = np.ones((6000, 6000), 'f4')", "f2core.floats.sgemm(x, x)"),
+        ("a = Matrix.random(500, 60000)", "f2core.save(os.devnull, a, format='npz')"),
+        (
+            "a = Matrix.random(2 * 10**7, 64); p = np.arange(len(a)) * 7919 % len(a)",
+            "a.__setitem__(p, a)",
+        ),
+        ("a = Matrix.random(40000, 40000); p = np.arange(len(a))[::-1]", "a[:, p]"),
+        ("a = Matrix.random(60000, 60000)", "f2core.inv(a)"),
+    ],
+    ids=["sgemm", "npz", "rows", "columns", "inv"],
+)
+def test_ctrl_c(setup, work):
+    assert (
+        seconds_to_interrupt(f"import numpy as np; {setup}", f"[({work}, 0)[1] for _ in range(99)]")
+        < 0.3
+    )
