@@ -1,7 +1,8 @@
 """One elimination, kept for many questions."""
 
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -9,6 +10,21 @@ from f2core.algebra import linalg
 from f2core.algebra.matrix import Matrix
 from f2core.algebra.stacking import hstack
 from f2core.base.blocks import Indices
+
+T = TypeVar("T")
+
+
+class _Kept(Generic[T]):
+    """A `cached_property` without Python 3.11's lock, which a forked child may find held."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: object, owner: type) -> T:
+        if instance is None:  # `help` looks at the class
+            raise AttributeError(self.compute.__name__)
+        value = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return value
 
 
 class Factorization:
@@ -68,7 +84,7 @@ class Factorization:
     def _in_order(self) -> Matrix:
         return self._a.copy() if self._order is None else self._a[:, self._order]
 
-    @cached_property
+    @_Kept
     def _rref(self) -> Matrix:
         if self._order is None:
             return self._reduced
@@ -77,18 +93,18 @@ class Factorization:
         result: Matrix = self._reduced[:, position]
         return result
 
-    @cached_property
+    @_Kept
     def _null_space(self) -> Matrix:
         return linalg.null_space(self._rref[: self.rank])
 
-    @cached_property
+    @_Kept
     def _transform(self) -> Matrix:
         rows, cols = self._a.shape
         both = hstack([self._in_order(), Matrix.identity(rows, device=self._a.device)])
         result: Matrix = linalg.reduce_in_place(both)[0][:, cols:]
         return result
 
-    @cached_property
+    @_Kept
     def _solver(self) -> tuple[Matrix, Indices, Matrix]:
         """Inverts a rank by rank part, since `transform` is quadratic in the number of rows."""
         basis = self._a[:, self._pivots]

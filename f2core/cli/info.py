@@ -19,10 +19,10 @@ def run(options: argparse.Namespace) -> int:
     print(f"f2core   {facts['version']}, backend {facts['backend']}")
     print(f"cpu      {cpu['name']}, {cpu['threads']} threads")
     print(f"isa      {cpu['isa']} (available: {', '.join(cpu['available_isas'])})")
-    for card in facts["gpus"]:
-        note = f"; unusable: {card['unavailable']}" if card["unavailable"] else ""
-        size = f"{card['memory'] / 2**30:.0f} GiB"
-        print(f"{card['device']:8} {card['name']}, capability {card['capability']}, {size}{note}")
+    for gpu in facts["gpus"]:
+        note = f"; unusable: {gpu['unavailable']}" if gpu["unavailable"] else ""
+        size = f"{gpu['memory'] / 2**30:.0f} GiB"
+        print(f"{gpu['device']:8} {gpu['name']}, capability {gpu['capability']}, {size}{note}")
     if facts["cuda_unavailable"]:
         print(f"cuda     unavailable: {facts['cuda_unavailable']}")
     kernels = [f"{name} ({', '.join(targets)})" for name, targets in facts["kernels"].items()]

@@ -7,7 +7,7 @@ from f2core.backends.gpu.plan import rates
 from f2core.backends.protocol import Gpu, cloned
 from f2core.base import progress
 from f2core.base.blocks import HostBlock, Indices, bands, limbs_per_row
-from f2core.engine import pieces
+from f2core.engine import pieces, route
 from f2core.engine.executor import Executor, logger
 from f2core.engine.products import SMALL_VOLUME
 from f2core.engine.route import Plan, Route, Work
@@ -48,8 +48,12 @@ class Elimination:
 
     def __init__(self, source: Storage, reduce: bool) -> None:
         self.source, self.reduce = source, reduce
-        rows, cols = source.shape
-        self.work = Work("elimination", (rows, 0, cols), source.is_resident)
+        self.in_place = route.without_moving(source.is_resident)
+
+    @property
+    def work(self) -> Work:
+        rows, cols = self.source.shape
+        return Work("elimination", (rows, 0, cols))
 
     def cpu_seconds(self) -> float:
         rows, cols = self.source.shape

@@ -15,7 +15,7 @@ from f2core.errors import BackendUnavailableError, CudaError, warn
 
 logger = logging.getLogger("f2core")
 
-# A kernel that an old nvcc left out counts as unavailable.
+# A kernel that an old nvcc left out raises BackendUnavailableError, so that is a failure too.
 GPU_FAILURES = (CudaError, MemoryError, BackendUnavailableError)
 GPU_ROUTES = (Route.THROUGH_GPU, Route.STREAMED)
 
@@ -33,6 +33,10 @@ class Job(Protocol[T_co]):
     def work(self) -> Work: ...
 
     @property
+    def in_place(self) -> Plan:
+        """From `route.without_moving`: the route if no GPU takes the job over."""
+
+    @property
     def can_start_again(self) -> bool:
         """False once a failed attempt has changed something that the user can see."""
 
@@ -46,7 +50,7 @@ class Job(Protocol[T_co]):
 
 
 class Executor:
-    """Serves one call of the user's. Once a GPU has failed, the rest of that call uses the CPU."""
+    """Runs one operation and all its pieces. Once a GPU has failed, the rest use the CPU."""
 
     __slots__ = ("_gpu_has_failed",)
 
@@ -54,8 +58,8 @@ class Executor:
         self._gpu_has_failed = False
 
     def run(self, job: Job[T]) -> T:
-        work = job.work
-        if not work.is_resident and (cpu_seconds := self._rival_seconds(job)):
+        in_place = job.in_place
+        if in_place.route is not Route.RESIDENT and (cpu_seconds := self._rival_seconds(job)):
             try:
                 if outcome := self._try_gpu(job, cpu_seconds):
                     return outcome[0]
@@ -64,10 +68,10 @@ class Executor:
                     raise
                 self._gpu_has_failed = True
                 warn(f"the GPU failed, so the CPU takes over: {error}", RuntimeWarning)
-        return job.run_in_place(route.choose(work, 0, None), self)
+        return job.run_in_place(in_place, self)
 
     def _rival_seconds(self, job: Job[Any]) -> float:
-        """The time that a GPU must beat, or 0 if none comes into question."""
+        """The CPU's time: infinite if a GPU is demanded, and 0 if no GPU is to be tried."""
         backend = settings.current().backend
         if backend == "cuda":
             return math.inf
@@ -76,11 +80,12 @@ class Executor:
 
     def _try_gpu(self, job: Job[T], cpu_seconds: float) -> tuple[T] | None:
         """None if the job is better left on the host."""
-        work, gpu = job.work, _started_gpu(job.work, cpu_seconds)
+        work = job.work
+        gpu = _started_gpu(work, cpu_seconds)
         if gpu is None:
             return None
         is_limited = settings.current().device_memory is not None
-        must_measure = is_limited or route.needs_free_memory(work, gpu.facts)
+        must_measure = route.needs_free_memory(work, gpu.facts, is_limited)
         # Work that runs out of memory when it is on the GPU at once gets a second try, streamed.
         for may_hold_whole in (True, False):
             is_measured = must_measure or not may_hold_whole
@@ -93,7 +98,7 @@ class Executor:
                     return (job.run_on_gpu(plan, self, gpu),)
                 except MemoryError:
                     was_whole = may_hold_whole and plan.route is Route.THROUGH_GPU
-                    if not (was_whole and job.can_start_again):
+                    if not (was_whole and route.can_stream(work) and job.can_start_again):
                         raise
         return None
 
@@ -101,7 +106,7 @@ class Executor:
 def _started_gpu(work: Work, cpu_seconds: float) -> Gpu[Any] | None:
     """CUDA starts for a job that saves more time than the start takes.
 
-    It also starts once shorter jobs have together lost that much by staying on the CPU.
+    It also starts once the time lost by running shorter jobs on the CPU adds up to that much.
     """
     global _seconds_forgone
     if cpu_seconds < math.inf and not gpus.started():
@@ -115,7 +120,7 @@ def _started_gpu(work: Work, cpu_seconds: float) -> Gpu[Any] | None:
     try:
         return gpus.get(0)
     except BackendUnavailableError as error:
-        # Having no GPU is no failure. Having one that does not start is.
+        # With no GPU the CPU serves in silence, but a GPU that fails to start is reported.
         if settings.current().backend == "cuda" or isinstance(error.__cause__, CudaError):
             raise
         logger.debug("staying on the CPU: %s", error)

@@ -1,19 +1,17 @@
 """Powers of a square storage, by squaring and multiplying from the exponent's top bit down."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 from f2core.backends import cpu
 from f2core.backends.protocol import Backend, Gpu
 from f2core.base import progress
-from f2core.engine import elimination
+from f2core.engine import elimination, products
 from f2core.engine.executor import Executor
-from f2core.engine.products import Product
 from f2core.engine.route import Plan, Route, Work
 from f2core.engine.storage import Storage
 
-# Queued GPU work is waited for this often, so that progress is true and Ctrl-C leaves little.
+# The GPU is waited for after this many bit products, to keep progress true and Ctrl-C prompt.
 VOLUME_BETWEEN_WAITS = 2**48
 
 
@@ -57,37 +55,36 @@ class _RestOfPower:
     ) -> None:
         self.base, self.result, self.report = base, result, report
         self.squarings, self.done = squarings, done
-        size = base.block.rows
-        work = Work("power", (size, size, size), True) if base.is_resident else self.step.work
-        self.work = work._replace(operation="power", products=len(squarings) - done)
+        # The base goes on the left, where the CPU profits if it is sparse.
+        self.left = result if squarings[done] else base
+        self.in_place = products.route_in_place(self.left, result)
 
-    @functools.cached_property
-    def step(self) -> Product:
-        """The next product. The base goes on the left, where the CPU profits if it is sparse."""
-        left = self.result if self.squarings[self.done] else self.base
-        out = Storage(cpu.BACKEND, cpu.BACKEND.empty(*left.shape))
-        return Product(out, left, self.result)
+    @property
+    def work(self) -> Work:
+        work = products.describe(self.left, self.result, self.in_place)
+        return work._replace(operation="power", products=len(self.squarings) - self.done)
 
     def cpu_seconds(self) -> float:
-        return self.step.cpu_seconds()
+        return products.cpu_seconds(self.left, self.result)
 
     def run_in_place(self, plan: Plan, executor: Executor) -> tuple[Storage, int]:
-        if plan.route is Route.RESIDENT:
+        is_small = plan.route is Route.CPU and self.base.block.rows**3 < products.SMALL_VOLUME
+        if is_small or plan.route is Route.RESIDENT:
             return self._finish_on(self.base.backend)
-        self.step.run_in_place(plan, executor)
-        return self._after_one_step()
+        return self._take_one_step(lambda step: step.run_in_place(plan, executor))
 
     def run_on_gpu(self, plan: Plan, executor: Executor, gpu: Gpu[Any]) -> tuple[Storage, int]:
         if plan.route is Route.THROUGH_GPU:
             result, done = self._finish_on(gpu)
             return result.to(cpu.BACKEND), done
-        self.step.run_on_gpu(plan, executor, gpu)
-        return self._after_one_step()
+        return self._take_one_step(lambda step: step.run_on_gpu(plan, executor, gpu))
 
-    def _after_one_step(self) -> tuple[Storage, int]:
+    def _take_one_step(self, run: Callable[[products.Product], None]) -> tuple[Storage, int]:
+        out = Storage(cpu.BACKEND, cpu.BACKEND.empty(*self.left.shape))
+        run(products.Product(out, self.left, self.result))
         if self.report:
             self.report(self.done + 1)
-        return self.step.out, self.done + 1
+        return out, self.done + 1
 
     def _finish_on(self, backend: Backend[Any]) -> tuple[Storage, int]:
         result = self.result.to(backend).block

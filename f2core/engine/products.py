@@ -7,12 +7,12 @@ from typing import Any
 from f2core.backends import cpu
 from f2core.backends.protocol import Gpu, HostProduct
 from f2core.base import progress
-from f2core.engine import pieces
+from f2core.engine import pieces, route
 from f2core.engine.executor import Executor, logger
 from f2core.engine.route import Plan, Route, Work
 from f2core.engine.storage import Storage, require_same_device
 
-# No CPU takes as long over fewer bit products than this as a GPU takes to answer at all.
+# Below this rows x depth x columns, any CPU finishes before a GPU could answer.
 SMALL_VOLUME = 400**3
 # The driver copies unpinned memory with one thread, which is slow from about this size.
 LARGEST_UNPINNED_BYTES = 16 << 20
@@ -41,10 +41,10 @@ class Product:
 
     Args:
         is_visible: The user can already see `out`, so a failure must not leave it half written.
-        is_frugal: Keep temporaries to the size of a piece, even if no operand is a mapped file.
+        is_frugal: Treat the operands as too large for memory, even if they are not mapped files.
     """
 
-    __slots__ = ("_keeps_out", "_written", "a", "accumulate", "b", "out", "work")
+    __slots__ = ("_keeps_out", "_written", "a", "accumulate", "b", "in_place", "out")
 
     def __init__(
         self,
@@ -57,29 +57,21 @@ class Product:
         is_frugal: bool = False,
     ) -> None:
         self.out, self.a, self.b, self.accumulate = out, a, b, accumulate
-        self._keeps_out = is_visible or accumulate
+        self.in_place = route_in_place(a, b, is_frugal)
+        # After a GPU failure, a product in pieces starts again and overwrites all of `out`.
+        self._keeps_out = accumulate or (is_visible and self.in_place.route is not Route.IN_PIECES)
         self._written: threading.Event | None = None
-        shape = out.block.rows, a.shape[1], out.block.cols
-        if a.is_resident:
-            self.work = Work("product", shape, True)
-        else:
-            is_oversized = is_frugal or pieces.is_oversized(a) or pieces.is_oversized(b)
-            is_pinnable = _is_pinnable(a) and _is_pinnable(b) and _is_pinnable(out)
-            self.work = Work(
-                "product", shape, False, 1, a.transposed, b.transposed, is_oversized, is_pinnable
-            )
+
+    @property
+    def work(self) -> Work:
+        return describe(self.a, self.b, self.in_place, _is_pinnable(self.out))
 
     @property
     def can_start_again(self) -> bool:
         return not (self._keeps_out and self._written and self._written.is_set())
 
     def cpu_seconds(self) -> float:
-        rows, depth, cols = self.work.shape
-        if rows * depth * cols < SMALL_VOLUME:
-            return 0
-        if self.a.transposed:
-            return cpu.estimate_dense_seconds(rows * depth * cols)
-        return cpu.estimate_product_seconds(self.a.on_host, cols)
+        return cpu_seconds(self.a, self.b)
 
     def run_in_place(self, plan: Plan, executor: Executor) -> None:
         if plan.route is Route.IN_PIECES:
@@ -101,9 +93,9 @@ class Product:
             gpu.multiply_in_bands(job)
 
     def _run_in_pieces(self, executor: Executor) -> None:
-        rows, depth, cols = self.work.shape
+        rows, depth, cols = shape = self.work.shape
         with progress.in_stages("product", rows * depth * cols) as stage:
-            for down, across, k_ranges in pieces.cut(self.work.shape):
+            for down, across, k_ranges in pieces.cut(shape):
                 target = pieces.window(self.out, down, across)
                 total = pieces.in_memory(target)
                 for k_range in k_ranges or [range(0)]:
@@ -115,6 +107,35 @@ class Product:
                         del left, right  # so that the next pieces take their memory
                 if total is not target:
                     cpu.BACKEND.copy(target.on_host, total.on_host)
+
+
+def route_in_place(a: Storage, b: Storage, is_frugal: bool = False) -> Plan:
+    if a.is_resident:
+        return route.without_moving(True)
+    return route.without_moving(
+        False, is_frugal or pieces.is_oversized(a) or pieces.is_oversized(b)
+    )
+
+
+def describe(a: Storage, b: Storage, in_place: Plan, can_pin_out: bool = True) -> Work:
+    """The product of two host storages, as `route.choose` needs to know it."""
+    return Work(
+        "product",
+        (*a.shape, b.shape[1]),
+        a_transposed=a.transposed,
+        b_transposed=b.transposed,
+        is_oversized=in_place.route is Route.IN_PIECES,
+        is_pinnable=can_pin_out and _is_pinnable(a) and _is_pinnable(b),
+    )
+
+
+def cpu_seconds(a: Storage, b: Storage) -> float:
+    (rows, depth), cols = a.shape, b.shape[1]
+    if rows * depth * cols < SMALL_VOLUME:
+        return 0
+    if a.transposed:
+        return cpu.estimate_dense_seconds(rows * depth * cols)
+    return cpu.estimate_product_seconds(a.on_host, cols)
 
 
 def _is_pinnable(storage: Storage) -> bool:

@@ -8,7 +8,7 @@ from f2core.backends.gpu.plan import offload_planner, planner, rates
 from f2core.backends.protocol import DeviceFacts, TilePlan
 from f2core.base.blocks import Shape
 
-# For less than this, asking the driver for the free memory takes longer than it could save.
+# Below this size, asking the driver for the free memory costs more time than it can save.
 SMALLEST_MEASURED_BYTES = 512 << 20
 # A matrix this many times as tall as it is wide is streamed by rows, and any other by columns.
 TALL_RATIO = 4
@@ -28,7 +28,7 @@ class Work(NamedTuple):
     operation: Literal["product", "power", "elimination", "floats"]
     shape: Shape  # an elimination's is (rows, 0, cols)
     is_resident: bool = False
-    products: int = 1  # that a power still needs
+    products: int = 1  # how many a power has left to do
     a_transposed: bool = False
     b_transposed: bool = False
     is_oversized: bool = False  # an operand, its transpose or a workspace might not fit in memory
@@ -38,7 +38,7 @@ class Work(NamedTuple):
 class GpuState(NamedTuple):
     facts: DeviceFacts
     available: int | None = None  # bytes. None if the work is so small that nobody has asked.
-    may_hold_whole: bool = True  # False once that has been tried, and has run out of memory
+    may_hold_whole: bool = True  # False after an attempt without streaming has run out of memory
 
 
 class Plan(NamedTuple):
@@ -60,18 +60,28 @@ def choose(work: Work, cpu_seconds: float, gpu: GpuState | None) -> Plan:
     is infinite; with "cpu", or where no GPU can be had, `gpu` is None; and `device_memory` bounds
     what is available.
     """
-    if work.is_resident:
-        return _RESIDENT
-    on_host = _IN_PIECES if work.is_oversized else _CPU
-    if gpu is None or (work.is_oversized and work.a_transposed):  # a GPU takes upright tiles of a
-        return on_host
+    in_place = without_moving(work.is_resident, work.is_oversized)
+    # A GPU cannot stream a transposed left operand, so the host cuts that into upright pieces.
+    if gpu is None or work.is_resident or (work.is_oversized and work.a_transposed):
+        return in_place
     plan = _PLANNERS[work.operation](work, gpu)
-    return plan if plan.gpu_seconds < cpu_seconds else on_host
+    return plan if plan.gpu_seconds < cpu_seconds else in_place
 
 
-def needs_free_memory(work: Work, facts: DeviceFacts) -> bool:
+def without_moving(is_resident: bool, is_oversized: bool = False) -> Plan:
+    """The route that leaves the operands where they are. Small calls have time for no more."""
+    return _RESIDENT if is_resident else _IN_PIECES if is_oversized else _CPU
+
+
+def can_stream(work: Work) -> bool:
+    return work.operation != "floats"
+
+
+def needs_free_memory(work: Work, facts: DeviceFacts, is_limited: bool) -> bool:
     """Whether `choose` should be told how much device memory is available."""
-    return not work.is_pinnable or _whole_bytes(work, facts) >= SMALLEST_MEASURED_BYTES
+    return can_stream(work) and (
+        is_limited or not work.is_pinnable or _whole_bytes(work, facts) >= SMALLEST_MEASURED_BYTES
+    )
 
 
 def _whole_bytes(work: Work, facts: DeviceFacts) -> int:
@@ -98,15 +108,15 @@ def _plan_product(work: Work, gpu: GpuState) -> Plan:
     bands_are_sooner = offload_planner.banded_seconds(work.shape, gpu.facts) <= tiles.seconds
     if work.is_pinnable and _fits(work, gpu) and bands_are_sooner:
         return in_bands
-    # Where not even the smallest tiles fit, the attempt raises an error that says so.
+    # If no tile fits, the GPU is still tried, so that the user gets its out-of-memory message.
     seconds = tiles.seconds if tiles.device_bytes <= gpu.available else in_bands.gpu_seconds
     return Plan(Route.STREAMED, seconds, tiles=tiles)
 
 
 def _plan_power(work: Work, gpu: GpuState) -> Plan:
-    """THROUGH_GPU stands for all its products, and any other route for the next one alone.
+    """If the matrices fit, this plans all the remaining products, and otherwise only the next.
 
-    So that both compare with the CPU's time, the seconds are always those of one product.
+    The seconds are always those of one product, like the CPU's that they are compared with.
     """
     if _fits(work, gpu):
         seconds = rates.products_seconds(work.shape, work.products, gpu.facts)

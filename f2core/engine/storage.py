@@ -16,7 +16,7 @@ _FROZEN = object()
 
 
 class Storage:
-    """One claim on a block. A block with several claims is copied before a write.
+    """A copy-on-write reference to a block. A block with several is copied before a write.
 
     All the claims on a block refer to one token, so Python's count of references counts them.
     """
@@ -42,7 +42,7 @@ class Storage:
 
     @property
     def on_host(self) -> HostBlock:
-        """The block as it lies, for storage that is on the host."""
+        """The host block as it is stored, with no pending transpose carried out."""
         if not isinstance(self.block, HostBlock):
             raise TypeError(f"the matrix is on {self.backend.name}")
         return self.block
@@ -62,7 +62,7 @@ class Storage:
         return other
 
     def freeze(self) -> None:
-        """For a new claim on a block that cannot be written: it counts as shared for ever."""
+        """Marks read-only memory as always shared, so that every write copies it first."""
         self._token = _FROZEN
 
     def private_copy(self) -> "Storage":

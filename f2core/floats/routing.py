@@ -13,7 +13,7 @@ from f2core.backends.protocol import Gpu
 from f2core.base import dlpack
 from f2core.base.float_blocks import FloatBlock
 from f2core.engine.executor import Executor, logger
-from f2core.engine.route import Plan, Work
+from f2core.engine.route import Plan, Work, without_moving
 from f2core.floats import device_array
 from f2core.interop import tensors
 
@@ -73,7 +73,7 @@ def serve(device: str, on_gpu: "Callable[[FloatBackend], T]", on_host: Callable[
 
 
 class _HostJob(Generic[T]):
-    work, can_start_again = Work("floats", (0, 0, 0)), True
+    work, in_place, can_start_again = Work("floats", (0, 0, 0)), without_moving(False), True
 
     def __init__(self, on_gpu: "Callable[[FloatBackend], T]", on_host: Callable[[], T]) -> None:
         self.on_gpu, self.on_host = on_gpu, on_host

@@ -14,10 +14,10 @@ from f2core.algebra.matrix import storage_of
 from f2core.backends import cpu, gpu
 from f2core.backends.gpu.plan import rates
 from f2core.base import settings
-from f2core.engine import executor
+from f2core.engine import executor, products, route
 from f2core.engine.elimination import Elimination
-from f2core.engine.products import Product
 from f2core.errors import CudaError
+from f2core.floats import routing
 from support import assert_holds, bits, product, run_python
 
 
@@ -63,18 +63,18 @@ def install(monkeypatch):
 
 @pytest.fixture
 def slow_cpu(monkeypatch):
-    for job in (Product, Elimination):
-        monkeypatch.setattr(job, "cpu_seconds", lambda _: 1e9)
+    monkeypatch.setattr(products, "cpu_seconds", lambda *_: 1e9)
+    monkeypatch.setattr(Elimination, "cpu_seconds", lambda _: 1e9)
 
 
 def choose(a, cols):
     """Where a product of `a` and `cols` columns would run."""
-    job = Product(*(storage_of(m) for m in (Matrix.zeros(len(a), 0), a, Matrix.zeros(0, 0))))
-    job.work = job.work._replace(shape=(*a.shape, cols))
+    b = SimpleNamespace(shape=(a.shape[1], cols))
     stand_in = SimpleNamespace(
-        work=job.work,
+        work=route.Work("product", (*a.shape, cols)),
+        in_place=route.without_moving(False),
         can_start_again=True,
-        cpu_seconds=job.cpu_seconds,
+        cpu_seconds=lambda: products.cpu_seconds(storage_of(a), b),
         run_in_place=lambda *_: "cpu",
         run_on_gpu=lambda *_: "gpu",
     )
@@ -147,6 +147,29 @@ def test_a_gpu_failure_raises_once_out_has_changed(install):
     install(FailingGpu(after_writing=True))
     with pytest.raises(CudaError):
         f2core.matmul(bits(9, 9), bits(9, 9), out=Matrix.zeros(9, 9))
+
+
+@pytest.mark.usefixtures("slow_cpu")
+def test_a_product_in_pieces_writes_all_of_out_again(install, monkeypatch, tmp_path):
+    monkeypatch.setattr("f2core.engine.pieces.PIECE_BYTES", 1000)
+    install(FailingGpu(after_writing=True))
+    a, b, out = bits(300, 290), bits(290, 70), Matrix.zeros(300, 70)
+    f2core.save(tmp_path / "a.f2", a)
+    with pytest.warns(RuntimeWarning, match="fell off the bus"):
+        f2core.matmul(f2core.load(tmp_path / "a.f2", mmap=True), b, out=out)
+    assert_holds(out, product(a, b))
+
+
+def test_a_floating_point_call_is_tried_once_and_reserves_nothing(install):
+    def run_out_of_memory(floats):
+        tries.append(floats)
+        raise MemoryError("no room")
+
+    tries = []
+    install(SimpleNamespace(name="cuda:0", facts=rates.ASSUMED_FACTS, floats=None))
+    with f2core.config(device_memory=1 << 20), pytest.warns(RuntimeWarning, match="no room"):
+        assert routing.serve("cpu", run_out_of_memory, lambda: "numpy") == "numpy"
+    assert len(tries) == 1
 
 
 def test_without_a_gpu_cuda_raises_the_real_reason():

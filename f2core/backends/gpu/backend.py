@@ -16,7 +16,8 @@ from f2core.backends.protocol import HostCopier, HostProduct, TilePlan
 from f2core.base import dlpack
 from f2core.base.blocks import HostBlock, Indices, bands
 
-ROWS_SCATTERED_AT_A_TIME = 1 << 19  # Ctrl-C waits for the sorting of their numbers
+# Limits each sort of row numbers, which Ctrl-C cannot interrupt.
+ROWS_SCATTERED_AT_A_TIME = 1 << 19
 
 
 class GpuBackend:

@@ -39,14 +39,19 @@ def describe_machine(suites: Sequence[str]) -> tuple[dict[str, Any], float]:
     """The hardware, and the seconds that starting CUDA took. Raises if `suites` need a GPU."""
     start = time.perf_counter()
     try:
-        card = gpu.get(0).device.facts.name
+        device = gpu.get(0).device.facts.name
     except BackendUnavailableError:
         if set(suites) - {*CPU_SUITES, "files", "distributed"}:
             raise
-        card = None
+        device = None
     start_up = time.perf_counter() - start
     cpu = system.info()["cpu"]
-    return {"gpu": card, "cpu": cpu["name"], "isa": cpu["isa"], "threads": cpu["threads"]}, start_up
+    return {
+        "gpu": device,
+        "cpu": cpu["name"],
+        "isa": cpu["isa"],
+        "threads": cpu["threads"],
+    }, start_up
 
 
 def run_suites(

@@ -13,7 +13,7 @@ from f2core.engine import system
 from f2core.floats import device_array
 
 SAMPLED_ROWS = 128
-# Long enough for the card to settle at its power limit, whatever ran before.
+# Long enough for the device to settle at its power limit, whatever ran before.
 BATCH_SECONDS = 40e-3
 
 

@@ -30,7 +30,7 @@ def run(sizes: Sequence[int] | None) -> Iterator[Measurement]:
     for size in sizes:
         yield from _at_size(size)
         system.release_memory()  # so that the next size's first calls start with empty pools
-    # Last, because PyTorch keeps the card's memory and leaves it hot.
+    # Last, because PyTorch keeps the device's memory and leaves it hot.
     if importlib.util.find_spec("torch"):
         yield from (m for size in sizes if size <= LARGEST_PEER_SIZE for m in _pytorch(size))
 
@@ -83,7 +83,7 @@ def _kernel(a: Matrix, b: Matrix, check: Check) -> Measurement:
         bt = product.right_operand(device, stream, memory.device_block(b), False)
         for _ in range(KERNEL_SAMPLES):
             events = []
-            for _ in range(3):  # the first two keep the card busy while the third is queued
+            for _ in range(3):  # the first two keep the device busy while the third is queued
                 product.multiply(device, stream, c, memory.device_block(a), bt, False)
                 events.append(Event(stream, timed=True))
             events[-1].wait()

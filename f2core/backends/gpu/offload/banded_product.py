@@ -22,7 +22,7 @@ def multiply(device: Device, job: HostProduct) -> None:
     if job.c.limbs.size and job.a.cols:
         with transfer.open_bus(device) as bus:
             bus.hold(job.a, job.b, job.c)
-            _run(bus, job)  # in a frame of its own, which a failure can empty
+            _run(bus, job)  # a function, so that a failure can free its local blocks
     elif not job.accumulate:
         job.c.limbs[...] = 0
 

@@ -21,7 +21,7 @@ class Slots:
         self._slots = deque((memory, Event(streams.compute)) for memory in memories)
 
     def take(self, rows: int, cols: int) -> DeviceBlock:
-        """The oldest slot, once its kernels have run. Those of the latest must all be queued."""
+        """Reuses the oldest slot once its kernels end. Queue all work on the last one first."""
         self._slots[-1] = self._slots[-1][0], Event(self._bus.streams.compute)
         self._slots.rotate(-1)
         memory, idle = self._slots[-1]

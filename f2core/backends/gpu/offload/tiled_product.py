@@ -49,7 +49,7 @@ def multiply(device: Device, job: HostProduct, plan: TilePlan, copier: HostCopie
         shape = job.c.rows, job.a.cols, job.c.cols
         logger.debug("product %s on %s: streamed in tiles of %s", shape, device.name, plan.tile)
         bus.hold(job.a, job.b, job.c, pin=offload_planner.worth_pinning(plan, copier.threads))
-        _run(bus, plan, job)  # in a frame of its own, which a failure can empty
+        _run(bus, plan, job)  # a function, so that a failure can free its local blocks
 
 
 def _run(bus: Bus, plan: TilePlan, job: HostProduct) -> None:

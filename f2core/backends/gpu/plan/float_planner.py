@@ -49,7 +49,7 @@ def padded_pitch(row_bytes: int) -> int:
 
 
 class FloatPlanner:
-    """For one card. It remembers its answers, which a small product has no time to find."""
+    """For one device. It remembers its answers, which a small product has no time to find."""
 
     def __init__(self, facts: DeviceFacts, records: Mapping[str, KernelRecord]) -> None:
         self.facts, self.records = facts, records

@@ -13,10 +13,10 @@ BANDS_IN_FLIGHT = 4  # enough to keep all three streams busy, and no more for Ct
 RESIDENT_ELIMINATION_SHARE = 1.2  # of a matrix, with the least temporaries that will do
 # What the CPU copies into pinned buffers.
 COPIED_BYTES_PER_THREAD_SECOND, MOST_COPIED_BYTES_PER_SECOND = 3e9, 20e9
-# Of transfers that should hide behind the products. It keeps a margin for a slower bus.
+# The share of the shorter of transfer and product time that is assumed not to overlap the other.
 UNHIDDEN_SHARE = 0.15
 STEP_SECONDS = 200e-6  # of driver calls
-# Ctrl-C waits for two steps.
+# Two steps may be queued when Ctrl-C arrives, so each is kept short.
 LONGEST_STEP_SECONDS = 0.1
 STRASSEN_GAIN = 1.1  # for each level
 TILE_OVERHEAD_BITS = 512  # starting and storing a tile, as more depth

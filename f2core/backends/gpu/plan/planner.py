@@ -30,7 +30,7 @@ def divide_up(value: int, step: int) -> int:
 def row_pitch(cols: int) -> int:
     """Limbs from one device row to the next.
 
-    The copy engine needs a multiple of 16 bytes, and is fastest with 128. Short rows get the less.
+    The copy engine needs a multiple of 16 bytes, and is fastest with 128. Short rows get 16.
     """
     width = limbs_per_row(cols)
     granule = 16 if width > 64 else 2
@@ -44,7 +44,7 @@ def matrix_bytes(rows: int, cols: int) -> int:
 def rivals(
     records: Sequence[KernelRecord], family: str | None, clusters: bool
 ) -> list[KernelRecord]:
-    """Those of one family that can be launched. By default it is the cheapest kernel's family."""
+    """The kernels of one family that can be launched, by default the cheapest kernel's."""
     if family is None and records:
         family = min(records, key=lambda record: record.cost).family
     return [r for r in records if r.family == family and (clusters or r.cluster == 1)]
@@ -57,7 +57,7 @@ def resident_blocks(record: KernelRecord, facts: DeviceFacts) -> int:
 
 
 def striding_blocks(cells: int, record: KernelRecord, facts: DeviceFacts) -> int:
-    """The grid of a kernel that strides over `cells`: one thread each, up to a full card."""
+    """The grid of a kernel that strides over `cells`: one thread each, up to a full device."""
     resident = facts.multiprocessors * (facts.threads // record.threads)
     return min(divide_up(cells, record.threads), resident)
 
@@ -80,7 +80,7 @@ def band_height(rows: int, depth: int, cols: int, facts: DeviceFacts) -> int:
 
 
 def scattering_stride(rows: int) -> int:
-    """A step that visits every row once, far from the last. Times a row, it fits 63 bits."""
+    """A long stride coprime to `rows`, so it visits each once. Stride x row fits an int64."""
     stride = max(1, min(int(rows * 0.618), 1 << 22))
     while math.gcd(stride, rows) != 1:
         stride += 1

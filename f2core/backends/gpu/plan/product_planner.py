@@ -28,7 +28,7 @@ class ProductPlan(NamedTuple):
 
 
 class ProductPlanner:
-    """For one card. `plan` remembers its answers, which a small product has no time to find."""
+    """For one device. `plan` remembers its answers, which a small product has no time to find."""
 
     def __init__(self, facts: DeviceFacts, records: Mapping[str, KernelRecord]) -> None:
         self.facts = facts
@@ -55,7 +55,7 @@ class ProductPlanner:
         units = self.facts.multiprocessors * sharing // record.cluster
         all_steps = divide_up(depth, record.tile_depth)
         if record.cluster > 1 and tiles <= units:
-            return []  # pairs save traffic, which only matters once the card is full
+            return []  # pairs save traffic, which only matters once the device is full
         area = sharing * record.cost * record.tile_rows * record.tile_cols
         options = []
         # Past some waves of tiles, the idle part of the last one no longer matters.

@@ -29,7 +29,7 @@ _RECORD = struct.Struct("<16x48s16s8i8sf2i")
 
 
 class Records(dict[str, KernelRecord]):
-    """A card's kernels by name. Asking for one that the build left out raises the reason."""
+    """A device's kernels by name. Asking for one that the build left out raises the reason."""
 
     def __missing__(self, kernel: str) -> KernelRecord:
         for source, needed in build().left_out.items():
@@ -103,7 +103,7 @@ def built_architectures() -> dict[str, list[str]]:
 
 
 def kernels_for(capability: tuple[int, int]) -> dict[str, tuple[KernelRecord, Path]]:
-    """Each kernel that runs on such a card, from the newest architecture that does."""
+    """Each kernel that runs on such a device, from the newest architecture that does."""
     newest = {cubin.source: cubin for cubin in cubins() if cubin.runs_on(capability)}.values()
     return {record.name: (record, cubin.path) for cubin in newest for record in cubin.records()}
 
@@ -132,7 +132,7 @@ def why_unusable(facts: DeviceFacts) -> str | None:
             f"run `{_installing_nvcc(facts.driver)}`, {_REINSTALL}"
         )
     demanded = settings.current().gpu_kernel
-    source = f"product_{demanded or 'mma'}"  # every card that runs wgmma runs mma too
+    source = f"product_{demanded or 'mma'}"  # every device that runs wgmma runs mma too
     if not any(cubin.source == source and cubin.runs_on(facts.capability) for cubin in cubins()):
         kernel = f"F2CORE_GPU_KERNEL={demanded}" if demanded else "the product kernel"
         return (

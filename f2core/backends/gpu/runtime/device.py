@@ -119,7 +119,7 @@ class Device:
         self.launch_over(stream, kernel, target.total_limbs, target.view(), *arguments)
 
     def trying_clusters(self, launch: Callable[[bool], None]) -> None:
-        """Call `launch(clusters_allowed)`. Shared and partitioned cards may refuse clusters.
+        """Call `launch(clusters_allowed)`. Shared and partitioned GPUs may refuse clusters.
 
         A refused launch has written nothing, and clusters are to blame if one without succeeds.
         """

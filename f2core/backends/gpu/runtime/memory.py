@@ -15,7 +15,7 @@ from f2core.base.dlpack import LEGACY_STREAM, UNKNOWN_STREAM
 from f2core.base.finalizing import InterruptAgain
 from f2core.errors import CudaError
 
-# The share of a card's memory above which its pool gives idle memory back.
+# The share of a device's memory above which its pool gives idle memory back.
 KEPT_SHARE = 0.25
 DEPENDABLE_SHARE = 0.97
 

@@ -21,7 +21,7 @@ SHORTEST_DIRECT_ROW_BYTES, LONGEST_DIRECT_PITCH_BYTES = 512, 1 << 30
 
 
 class Bus:
-    """Moves blocks that the bus holds. The caller orders its streams against one another.
+    """Copies between host and GPU. Call `hold` on a host block first, and order the streams.
 
     A contiguous block crosses in one run of bytes, and a pinned window row by row. For any other
     window the CPU copies bands into pinned buffers, which needs a `copier`. Such a transfer also
@@ -116,7 +116,7 @@ class Bus:
 def open_bus(device: Device, copier: HostCopier | None = None) -> Iterator[Bus]:
     """The caller waits for its transfers before it leaves. After a failure, this waits for them."""
     with device as streams, contextlib.ExitStack() as held:
-        streams.compute.wait()  # now, while Ctrl-C need not wait for it
+        streams.compute.wait()  # here Ctrl-C can interrupt the wait, and in the clean-up it cannot
         try:
             yield Bus(device, streams, copier, held)
         except BaseException as error:
