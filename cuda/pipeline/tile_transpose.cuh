@@ -22,16 +22,24 @@ class TileTranspose {
 
   // Gives this thread its square of the transposed tile. A second call needs a barrier before it.
   __device__ void read(Square& square, const BitView& source) const {
-    __shared__ uint32_t traded[kSquare][kThreads];
 #pragma unroll
     for (uint32_t& row : square) row = 0;
     for_each_word(source, tile_row_, tile_col_, [&](int i, uint32_t word) { square[i] = word; });
-    exchange<kSquare / 2>(square);
+    trade(square);
+  }
+
+  // The same for a matrix of `count` chosen rows of `source`, where -1 stands for a row of zeros.
+  __device__ void gather(Square& square, const BitView& source, const int64_t* rows,
+                         int64_t count) const {
+    const int64_t first = int64_t{tile_row_} * kTile + down() * kSquare;
+    const int64_t word = int64_t{tile_col_} * kSquaresAcross + across();
 #pragma unroll
-    for (int i = 0; i < kSquare; i++) traded[i][slot(across(), down())] = square[i];
-    __syncthreads();
-#pragma unroll
-    for (int i = 0; i < kSquare; i++) square[i] = traded[i][slot(down(), across())];
+    for (int i = 0; i < kSquare; i++) {
+      const int64_t row =
+          first + i < count && word < 2 * source.limbs_per_row() ? rows[first + i] : -1;
+      square[i] = row < 0 ? 0 : reinterpret_cast<const uint32_t*>(source.row(row))[word];
+    }
+    trade(square);
   }
 
   __device__ void write(const BitView& target, const Square& square) const {
@@ -45,6 +53,16 @@ class TileTranspose {
   // Where the target's square (down, across) waits. The XOR avoids bank conflicts on both sides.
   __device__ static int slot(int down, int across) {
     return down * kSquaresAcross + (across ^ (down & 14));
+  }
+
+  __device__ static void trade(Square& square) {
+    __shared__ uint32_t traded[kSquare][kThreads];
+    exchange<kSquare / 2>(square);
+#pragma unroll
+    for (int i = 0; i < kSquare; i++) traded[i][slot(across(), down())] = square[i];
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < kSquare; i++) square[i] = traded[i][slot(down(), across())];
   }
 
   // Exchanges bit kDistance of the row number with the same bit of the column number.

@@ -27,6 +27,12 @@ def with_scattered_pivots(rows, cols):
     return product(bits(rows, 40), bits(40, cols) & steps)
 
 
+def with_few_live_columns(rows, cols):
+    entries = np.zeros((rows, cols), np.uint8)
+    entries[:, 3::7] = bits(rows, cols)[:, 3::7]
+    return entries
+
+
 PROFILES = {
     "dense": bits,
     "half rank": lambda rows, cols: of_rank(rows, cols, min(rows, cols) // 2),
@@ -39,6 +45,7 @@ PROFILES = {
     ],
     "last rows": with_pivots_in_the_last_rows,
     "scattered pivots": with_scattered_pivots,
+    "few live columns": with_few_live_columns,
     "permutation": lambda rows, cols: shuffled(np.eye(rows, cols, dtype=np.uint8)),
     "banded": lambda rows, cols: np.triu(np.tril(bits(rows, cols), 5), -5),
     "triangular": lambda rows, cols: np.triu(bits(rows, cols))[::-1],

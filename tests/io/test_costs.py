@@ -64,7 +64,7 @@ def test_two_rows_of_a_tall_matrix_cost_two_rows():
     def swap():
         a[[0, 1], 64:] = a[[1, 0], 64:]
 
-    assert peak_bytes(swap) < 20_000
+    assert peak_bytes(swap) < len(a)  # a number for each row would take eight times as much
     assert a[:2, 64:] == Matrix.random(2, 2000, 1)[::-1, 64:]
 
 

@@ -39,6 +39,8 @@ def run(checkout, script, *arguments, **variables):
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths))}
     for name in ("PYTHONDONTWRITEBYTECODE", "F2CORE_BUILD_DIR", "TEST_TMPDIR"):
         environment.pop(name, None)
+    # Coverage would import the copy's `ci`, and later look for its sources.
+    environment = {name: value for name, value in environment.items() if "COVERAGE" not in name}
     environment |= {"PYTHON": sys.executable, "F2CORE_NVCC": "none", **variables}
     before = set(checkout.rglob("*"))
     command = ["bash", checkout / script, *arguments]

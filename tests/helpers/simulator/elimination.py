@@ -1,14 +1,16 @@
-"""The kernels of cuda/kernels/elimination.cu in NumPy."""
+"""The kernels of cuda/kernels/panel.cu and live_columns.cu in NumPy."""
 
 import numpy as np
 
 from simulator.kernels import ONE, entries, limbs, pack
 from simulator.machine import memory
 
-CANDIDATES = 1024
+CANDIDATES = 1088
 
 
-def nominate_rows(panel, has_pivot, stride, nominees):
+def nominate_rows(panel, has_pivot, stride, nominees, multipliers):
+    if multipliers.rows:
+        limbs(multipliers)[:] = limbs(panel)
     places = memory.vector(nominees, 2 * CANDIDATES + 1, np.int64)
     order = np.arange(panel.rows) * stride % panel.rows
     bits = entries(panel)[order]
@@ -20,11 +22,21 @@ def nominate_rows(panel, has_pivot, stride, nominees):
     places[-1] += len(others)
 
 
-def eliminate_panel(panel, nominees, basis, transform, sources, gathered):
+def eliminate_panel(
+    panel, nominees, launch, basis, transform, before, outcome, multipliers, has_pivot
+):
+    posts = memory.vector(
+        nominees + 16 * (CANDIDATES + 1), 2 * -(-panel.cols // 64) * CANDIDATES, np.int64
+    )
+    assert 0 < launch < 2**20
+    assert (posts != launch).all(), "an earlier launch's posts would pass for this one's"
+    posts[:] = launch
+    is_halted = bool(before) and not memory.vector(before, 1, np.int64)[0]
     places, cols = memory.vector(nominees, 2 * CANDIDATES + 1, np.int64), panel.cols
     leaders = places[:CANDIDATES][places[:CANDIDATES] > 0]
     room, others = CANDIDATES - len(leaders), int(places[-1])
     rows = np.concatenate([leaders, places[CANDIDATES:][: min(others, room)]]) - 1
+    rows = rows[:0] if is_halted else rows
     places[:CANDIDATES] = places[-1] = 0
 
     # Each row is an int: its entries, and above them the pivots whose source rows it sums.
@@ -45,8 +57,10 @@ def eliminate_panel(panel, nominees, basis, transform, sources, gathered):
     both = np.unpackbits(np.frombuffer(data, np.uint8).reshape(cols, size), 1, bitorder="little")
     for view, part in (basis, both[:, :cols]), (transform, both[:, cols : 2 * cols]):
         limbs(view)[:cols, : -(-cols // 64)] = pack(part)
-    memory.vector(sources, cols + 1, np.int64)[:] = *chosen, others <= room
-    memory.vector(gathered, cols, np.int64)[:] = chosen.clip(0)
+    is_complete = not is_halted and (others <= room or len(reduced) == cols)
+    memory.vector(outcome, 1 + cols, np.int64)[:] = is_complete, *chosen
+    if multipliers.rows:
+        adopt_pivots(multipliers, outcome + 8, has_pivot)
 
 
 def adopt_pivots(multipliers, sources, has_pivot):
@@ -56,7 +70,10 @@ def adopt_pivots(multipliers, sources, has_pivot):
     memory.vector(has_pivot, multipliers.rows, bool)[rows[cols]] = True
 
 
-def find_live_limb(a, has_pivot, from_end):
-    live = limbs(a)[~memory.vector(has_pivot, a.rows, bool)].any(0)
-    count = memory.vector(from_end, 1, np.int64)
-    count[0] = max(count[0], live.any() * (len(live) - live.argmax()))
+def find_live_columns(a, has_pivot, live):
+    mask = memory.vector(live, -(-a.cols // 64), np.uint64)
+    mask |= np.bitwise_or.reduce(limbs(a)[~memory.vector(has_pivot, a.rows, bool)], 0)
+
+
+def gather_columns(target, source, columns):
+    limbs(target)[:] = pack(entries(source)[:, memory.vector(columns, target.cols, np.int64)])

@@ -20,6 +20,9 @@ def run(facts, name, blocks, arguments):
     assert blocks % record.cluster == 0
     if name.startswith("product_"):
         return product(record, *arguments)
+    if name == "gather_transposed":
+        target, source, _ = arguments
+        assert blocks == -(-target.cols // record.tile_rows) * -(-source.cols // record.tile_cols)
     if name in ("transpose", "sum_transposed_quarters"):  # these take a block for each tile
         source, parts = arguments[1], 1 if name == "transpose" else 2
         tiles = [-(-side // parts // record.tile_rows) for side in (source.rows, source.cols)]
@@ -141,6 +144,12 @@ def scatter_rows(target, source, rows):
 
 def transpose(target, source):
     limbs(target)[:] = transposed(limbs(source), source.cols)
+
+
+def gather_transposed(target, source, rows):
+    numbers = memory.vector(rows, target.cols, np.int64)
+    assert numbers.min() >= -1
+    limbs(target)[:] = transposed(limbs(source)[numbers] * (numbers >= 0)[:, None], source.cols)
 
 
 def count_row_ones(a, weights):

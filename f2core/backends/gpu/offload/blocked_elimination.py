@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from f2core.backends.gpu.offload.slots import Slots
-from f2core.backends.gpu.ops import product, strassen
-from f2core.backends.gpu.ops.sweep import Sweep, Update
+from f2core.backends.gpu.ops import strassen
+from f2core.backends.gpu.ops.sweep import Sweep
+from f2core.backends.gpu.ops.update import Update, source_columns
 from f2core.backends.gpu.plan import planner
 from f2core.backends.gpu.runtime import transfer
 from f2core.backends.gpu.runtime.device import Device, logger
@@ -84,9 +85,7 @@ def _catch_up(bus: Bus, block: DeviceBlock, updates: list[StoredUpdate]) -> None
     height = planner.divide_up(block.rows, BANDS_OF_AN_UPDATE)
     slots = Slots(bus, height, max(len(update.rows) for update in updates), 2)
     for update in updates:
-        rows = transfer.gather_rows(device, stream, block, update.rows)
-        columns = product.right_operand(device, stream, rows, False)
-        del rows
+        columns = source_columns(device, stream, block, update.rows)
         for band in bands(block.rows, height):
             multipliers = slots.load(update.multipliers.row_window(band))
             strassen.multiply(

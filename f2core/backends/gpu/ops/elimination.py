@@ -1,14 +1,18 @@
 """Gaussian elimination of a block that stays on the GPU.
 
+It goes forward in stages. At the end of each, the stage's pivot rows move to the top, and later
+updates skip them. Back substitution then clears the rows above each stage. A small matrix has one
+stage, and so needs none.
+
 A panel's own update has a short depth, which tensor cores are slow at. So a large matrix is swept a
-block of many panels at a time, and the columns after it get one deep product, with Strassen.
+block of many panels at a time, and the columns after it get one deep product.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from f2core.backends.gpu.ops import strassen
+from f2core.backends.gpu.ops import substitution, update
 from f2core.backends.gpu.ops.sweep import Sweep
 from f2core.backends.gpu.plan import planner
 from f2core.backends.gpu.runtime import transfer
@@ -19,32 +23,33 @@ from f2core.base import progress
 from f2core.base.blocks import Indices, bands
 
 
-class Elimination:
+class ForwardElimination:
     def __init__(
         self, device: Device, streams: StreamSet, block: DeviceBlock, reduce: bool
     ) -> None:
         self.device, self.stream, self.reduce = device, streams.compute, reduce
         block.allocation.before_writing(self.stream)
         self.sweep = Sweep(device, streams, block.rows, block.cols)
-        self.work, self.dropped_cols = block, 0
+        self.work = block  # the rows that no earlier stage has taken
+        self.stages: list[Indices] = []
 
-    def run(self) -> Indices:
-        start = 0
-        with progress.track("elimination", self.work.cols) as report:
-            while start < self.work.cols and self.sweep.rows_left:
+    def run(self) -> list[Indices]:
+        """The pivot columns of each stage. Without `reduce`, the pivot rows are not kept."""
+        start, cols, sweep = 0, self.work.cols, self.sweep
+        with progress.track("elimination", cols) as report:
+            while start < cols and sweep.rows_left:
+                pivot_rows = self.work.rows - sweep.rows_left
+                if planner.worth_setting_aside(pivot_rows, sweep.rows_left, cols - start):
+                    self._end_stage(start)
+                    sweep.start_with_rows(self.work.rows)
                 if width := self._block_width(start):
                     start = self._advance_by_block(start, start + width, report)
                 else:
-                    start = self.sweep.advance(self.work, self.dropped_cols, start)
+                    start = sweep.advance(self.work, 0, start)
                 if report:
-                    report(self.dropped_cols + start)
-                if not self.reduce and start < self.work.cols:
-                    start = self._drop_finished_rows(start)
-        if not self.reduce:
-            return np.sort(np.concatenate(self.sweep.pivots))
-        pivots, rows = self.sweep.outcome()
-        self._sort_rows(rows)
-        return pivots
+                    report(start)
+        self._end_stage(cols)
+        return self.stages
 
     def _block_width(self, start: int) -> int:
         rows, cols = self.work.rows, self.work.cols - start
@@ -55,51 +60,65 @@ class Elimination:
     def _advance_by_block(
         self, start: int, stop: int, report: Callable[[int], object] | None
     ) -> int:
-        device, stream, work = self.device, self.stream, self.work
-        block = work.column_window(start, stop)
-        update = self.sweep.finish_block(block, self.dropped_cols + start, report)
-        if update is None:
-            live = self.sweep.next_live_column(work, stop)
-            return live if live == work.cols else max(live - live % planner.LINE_BITS, stop)
-        if self.reduce or self.sweep.rows_left:
-            rest = work.column_window(stop, work.cols)
-            for cols in planner.update_bands(work.rows, len(update.rows), rest.cols, device.facts):
-                band = rest.column_window(cols.start, cols.stop)
-                stream.wait()  # so that Ctrl-C leaves one band queued, at most
-                rows = transfer.gather_rows(device, stream, band, update.rows)
-                strassen.multiply(device, stream, band, update.multipliers, rows, False, True)
-                del rows
+        work, sweep = self.work, self.sweep
+        starts_stage = sweep.rows_left == work.rows
+        pending = sweep.finish_block(work.column_window(start, stop), start, report)
+        if pending is None or not (self.reduce or sweep.rows_left):
+            return stop
+        rest, top = work.column_window(stop, work.cols), 0
+        if starts_stage and not self.reduce:  # a rank has no use for the updated pivot rows
+            top, (multipliers, rows) = work.rows - sweep.rows_left, pending
+            old, new = _moves(sweep.outcome()[1])
+            self._move_rows(rest, old, new)
+            self._move_rows(multipliers, old[top:], new[top:])
+            position = np.full(work.rows + 1, -1)  # so that -1 stays -1
+            position[old] = new
+            pending = update.Update(multipliers.row_window(range(top, work.rows)), position[rows])
+            self._end_stage(work.cols)
+            sweep.start_with_rows(self.work.rows)
+        update.apply(self.device, self.stream, pending, rest, top)
         return stop
 
-    def _drop_finished_rows(self, start: int) -> int:
-        """A rank does not need pivot rows reduced, so they leave once they are worth a copy."""
-        work, sweep = self.work, self.sweep
-        if not planner.worth_compacting(work.rows, sweep.rows_left, work.cols):
-            return start
-        if sweep.rows_left * (work.cols - start) // 4 > self.device.pool.available_bytes():
-            return start  # the copy would take more than half of what is free
-        live = np.delete(np.arange(work.rows), np.concatenate(sweep.pivot_rows))
-        rest = work.column_window(start, work.cols)
-        self.work = transfer.gather_rows(self.device, self.stream, rest, live)
-        sweep.start_with_rows(len(live))
-        self.dropped_cols += start
-        return 0
+    def _end_stage(self, start: int) -> None:
+        """A rank needs only the rows without a pivot, and only from column `start` on."""
+        (pivots, sources), work = self.sweep.outcome(), self.work
+        count = len(pivots)
+        self.stages.append(pivots)
+        self.work = work.row_window(range(count, work.rows))
+        if self.reduce and count:
+            first = int(pivots[0]) // planner.LINE_BITS * planner.LINE_BITS  # zeros come before
+            self._move_rows(work.column_window(first, work.cols), *_moves(sources))
+        elif start < work.cols:
+            old, new = _moves(sources)
+            self._move_rows(work.column_window(start, work.cols), old[count:], new[count:])
 
-    def _sort_rows(self, order: Indices) -> None:
-        """In place, a band of columns at a time. The rows without a pivot are zero."""
-        device, stream, work, rank = self.device, self.stream, self.work, len(order)
-        indices = transfer.upload_array(device, stream, order)
-        for cols in bands(work.cols, planner.sorting_band(work.rows, work.cols)) if rank else ():
-            band = work.column_window(cols.start, cols.stop)
-            ordered = device.allocate(stream, rank, band.cols)
-            device.write(stream, "gather_rows", ordered, band, indices.address)
-            device.write(stream, "copy_limbs", band.row_window(range(rank)), ordered)
-            del ordered
-        device.write(stream, "fill_constant", work.row_window(range(rank, work.rows)), 0)
+    def _move_rows(self, block: DeviceBlock, old: Indices, new: Indices) -> None:
+        """In place, a band of columns at a time."""
+        device, stream = self.device, self.stream
+        indices = transfer.upload_array(device, stream, np.concatenate([old, new]))
+        for cols in bands(block.cols, planner.sorting_band(block.rows, block.cols, len(old))):
+            band = block.column_window(cols.start, cols.stop)
+            moving = device.allocate(stream, len(old), band.cols)
+            device.write(stream, "gather_rows", moving, band, indices.address)
+            arguments = band.view(), moving.view(), indices.address + old.nbytes
+            device.launch_over(stream, "scatter_rows", moving.total_limbs, *arguments)
+            del moving
+
+
+def _moves(sources: Indices) -> tuple[Indices, Indices]:
+    """Old and new row numbers. The sources go to the top, and the rows there take their places."""
+    count = len(sources)
+    is_source = np.zeros(count + 1, bool)
+    is_source[np.minimum(sources, count)] = True
+    displaced, vacated = np.flatnonzero(~is_source[:count]), sources[sources >= count]
+    return np.concatenate([sources, displaced]), np.concatenate([np.arange(count), vacated])
 
 
 def eliminate(device: Device, block: DeviceBlock, reduce: bool) -> Indices:
     if block.total_limbs == 0:
         return np.empty(0, np.int64)
     with device as streams:
-        return Elimination(device, streams, block, reduce).run()
+        stages = ForwardElimination(device, streams, block, reduce).run()
+        if reduce:
+            substitution.substitute_back(device, streams.compute, block, stages)
+    return np.concatenate(stages)

@@ -1,91 +1,135 @@
-"""Finds the pivot rows of one panel of columns, with the single-block kernel of elimination.cu."""
+"""Finds the pivot rows of one panel of columns, with the kernels of panel.cu.
+
+A round eliminates a few more rows than the panel has columns. It is complete if the rows that it
+chose surely span the panel, as those of a dense matrix do at the first attempt.
+"""
+
+import itertools
 
 import numpy as np
 
 from f2core.backends.gpu.ops import product
 from f2core.backends.gpu.plan import planner
 from f2core.backends.gpu.runtime import driver
+from f2core.backends.gpu.runtime.arguments import BitView
 from f2core.backends.gpu.runtime.device import Device
 from f2core.backends.gpu.runtime.memory import DeviceBlock
-from f2core.backends.gpu.runtime.streams import Event, StreamSet
+from f2core.backends.gpu.runtime.streams import Event, Stream, StreamSet
 from f2core.base.blocks import Indices, limbs_per_row
+
+LAUNCH_NUMBERS = 2**20 - 1  # Post::kLaunchBits in slab.cuh
+# Rounds write their outcomes to a ring of slots: one queue is read while the next is running.
+SLOTS = 2 * planner.MOST_QUEUED_PANELS
+NO_MULTIPLIERS = BitView()
 
 
 class PanelSearch:
-    """Keeps the kernel's outputs on the device."""
+    """Keeps the kernel's outputs on the device, with a flag for each row that is a pivot's."""
 
-    def __init__(self, device: Device, streams: StreamSet, cols: int) -> None:
+    def __init__(self, device: Device, streams: StreamSet, rows: int, cols: int) -> None:
         self.device, self.streams, self.stream = device, streams, streams.compute
         record = device.records["eliminate_panel"]
         self.width, self._candidates = min(record.tile_cols, cols), record.tile_rows
-        self._nominees = self.zeros(8 * (2 * self._candidates + 1))  # Nominees in elimination.cu
-        self.sources, self.gathered = self.zeros(8 * (self.width + 1)), self.zeros(8 * self.width)
-        self._basis = device.allocate(self.stream, self.width, self.width)
-        self._transform = device.allocate(self.stream, self.width, self.width)
+        self.blocks, self._launches = planner.divide_up(self.width, record.tile_depth), 0
+        self._slot_limbs, self._pitch = 1 + self.width, planner.row_pitch(self.width)
+        # One allocation, since each takes as long as a launch. The layouts are those of panel.cu.
+        matrix_limbs = self.width * self._pitch
+        state_limbs = (2 + 2 * limbs_per_row(self.width)) * self._candidates + 2
+        sizes = matrix_limbs, matrix_limbs, SLOTS * self._slot_limbs, state_limbs, -(-rows // 8)
+        self.memory = device.allocate(self.stream, 1, 64 * sum(sizes))
+        starts = itertools.accumulate(
+            (8 * size for size in sizes[:-1]), initial=self.memory.address
+        )
+        self._transform, self._basis, self._outcomes, self._state, self.has_pivot = starts
+        self.start_with_rows(rows)
 
-    def zeros(self, size: int) -> DeviceBlock:
-        block = self.device.allocate(self.stream, 1, 64 * limbs_per_row(8 * size))
-        self.device.write(self.stream, "fill_constant", block, 0)
-        return block
+    def start_with_rows(self, rows: int) -> None:
+        """From now on panels have this many rows, no more than before, and none has a pivot."""
+        self._stride = planner.scattering_stride(rows)
+        self.device.write(self.stream, "fill_constant", self.memory, 0)
 
     def transform(self, width: int) -> DeviceBlock:
-        return _corner(self._transform, width, width)
+        """Of the latest round: which source rows add up to each pivot row."""
+        return DeviceBlock(self.memory.allocation, self._transform, self._pitch, width, width)
 
-    def start_round(self, panel: DeviceBlock, has_pivot: DeviceBlock) -> Event:
-        stride = planner.scattering_stride(panel.rows)
-        arguments = panel.view(), has_pivot.address, stride, self._nominees.address
-        self.device.launch_over(self.stream, "nominate_rows", panel.rows, *arguments)
-        return self._eliminate(panel)
+    def sources(self, slot: int) -> int:
+        """The address of the row chosen for each column, or -1."""
+        return self._outcome(slot) + 8
 
-    def finish_round(self, done: Event, width: int) -> tuple[Indices, bool]:
-        """The row chosen for each column, or -1, and whether they surely span the panel."""
+    def start_round(
+        self, stream: Stream, panel: DeviceBlock, multipliers: DeviceBlock | None, slot: int = 0
+    ) -> None:
+        """With `multipliers`, the round's pivots are adopted at once: see `adopt`.
+
+        After slot 0, a round finds nothing unless the one in the slot before it was complete.
+        """
+        view, copy = panel.view(), multipliers.view() if multipliers else NO_MULTIPLIERS
+        cells = panel.total_limbs if multipliers else panel.rows
+        arguments = view, self.has_pivot, self._stride, self._state, copy
+        self.device.launch_over(stream, "nominate_rows", cells, *arguments)
+        self._eliminate(stream, view, copy, slot)
+
+    def finish_rounds(self, done: Event, first_slot: int, count: int) -> Indices:
+        """A row for each round: whether it was complete, and then its sources."""
         done.wait()
-        result = self.read(self.sources, width + 1)
-        return result[:width], bool(result[width]) or bool(result[:width].min() >= 0)
+        outcomes, stream = np.empty((count, self._slot_limbs), np.int64), self.streams.download
+        driver.download(
+            outcomes.ctypes.data, self._outcome(first_slot), outcomes.nbytes, stream.handle
+        )
+        driver.drain_stream(stream.handle)
+        return outcomes
 
-    def find_all(self, panel: DeviceBlock, has_pivot: DeviceBlock) -> Indices:
-        """Rounds on a copy of the panel alone, until its residue is zero."""
-        sources, complete = self.finish_round(self.start_round(panel, has_pivot), panel.cols)
+    def find_all(self, panel: DeviceBlock) -> Indices:
+        """Rounds on a copy of the panel alone, until its residue is zero. They use slot 0."""
+        self.start_round(self.stream, panel, None)
+        sources, complete = self._finish_round(panel)
         if complete:
             return sources
         residue, chosen = panel, sources[sources >= 0]
+        basis = DeviceBlock(
+            self.memory.allocation, self._basis, self._pitch, panel.cols, panel.cols
+        )
         while not complete and len(chosen) < panel.cols:
-            before, residue = residue, self.copy(residue)
-            basis = _corner(self._basis, panel.cols, panel.cols)
+            before, residue = residue, self.device.allocate(self.stream, panel.rows, panel.cols)
+            self.device.write(self.stream, "copy_limbs", residue, before)
             columns = product.right_operand(self.device, self.stream, basis, False)
             product.multiply(self.device, self.stream, residue, before, columns, True)
             del before
-            sources, complete = self.finish_round(self.start_round(residue, has_pivot), panel.cols)
+            self.start_round(self.stream, residue, None)
+            sources, complete = self._finish_round(panel)
             chosen = np.concatenate([chosen, sources[sources >= 0]])
         # Once more on the rows as they stand, for a transform that covers them all.
         leaders = np.zeros(self._candidates, np.int64)
         leaders[: len(chosen)] = chosen + 1
-        driver.upload(
-            self._nominees.address, leaders.ctypes.data, leaders.nbytes, self.stream.handle
+        driver.upload(self._state, leaders.ctypes.data, leaders.nbytes, self.stream.handle)
+        self._eliminate(self.stream, panel.view(), NO_MULTIPLIERS, 0)
+        return self._finish_round(panel)[0]
+
+    def adopt(self, block: DeviceBlock, sources: int) -> None:
+        """Flags each source row, and flips its entry in its own column of `block`."""
+        arguments = block.view(), sources, self.has_pivot
+        self.device.launch_over(self.stream, "adopt_pivots", block.cols, *arguments)
+
+    def _outcome(self, slot: int) -> int:
+        return self._outcomes + 8 * self._slot_limbs * (slot % SLOTS)
+
+    def _finish_round(self, panel: DeviceBlock) -> tuple[Indices, bool]:
+        (outcome,) = self.finish_rounds(Event(self.stream), 0, 1)
+        return outcome[1 : 1 + panel.cols], bool(outcome[0])
+
+    def _eliminate(self, stream: Stream, panel: BitView, multipliers: BitView, slot: int) -> None:
+        self._launches, width = self._launches % LAUNCH_NUMBERS + 1, panel.cols
+        self.device.launch(
+            stream,
+            "eliminate_panel",
+            self.blocks,
+            panel,
+            self._state,
+            self._launches,
+            BitView(self._basis, self._pitch, width, width),
+            BitView(self._transform, self._pitch, width, width),
+            self._outcome(slot - 1) if slot else 0,
+            self._outcome(slot),
+            multipliers,
+            self.has_pivot,
         )
-        return self.finish_round(self._eliminate(panel), panel.cols)[0]
-
-    def copy(self, block: DeviceBlock) -> DeviceBlock:
-        result = self.device.allocate(self.stream, block.rows, block.cols)
-        self.device.write(self.stream, "copy_limbs", result, block)
-        return result
-
-    def read(self, block: DeviceBlock, count: int) -> Indices:
-        """Numbers that are already final, without waiting for the work queued after them."""
-        result = np.empty(count, np.int64)
-        driver.download(
-            result.ctypes.data, block.address, result.nbytes, self.streams.download.handle
-        )
-        driver.drain_stream(self.streams.download.handle)
-        return result
-
-    def _eliminate(self, panel: DeviceBlock) -> Event:
-        matrices = self._basis.view(), self._transform.view()
-        rows = self.sources.address, self.gathered.address
-        arguments = panel.view(), self._nominees.address, *matrices, *rows
-        self.device.launch(self.stream, "eliminate_panel", 1, *arguments)
-        return Event(self.stream)
-
-
-def _corner(block: DeviceBlock, rows: int, cols: int) -> DeviceBlock:
-    return block.window(range(rows), range(cols))

@@ -18,6 +18,16 @@ def transpose(device: Device, stream: Stream, target: DeviceBlock, source: Devic
         device.launch(stream, "transpose", blocks, target.view(), reading(stream, source))
 
 
+def gather_transposed(
+    device: Device, stream: Stream, target: DeviceBlock, source: DeviceBlock, rows: int
+) -> None:
+    """target = source[rows].T. `rows` is the address of the row numbers, and -1 gives zeros."""
+    if blocks := planner.tile_blocks(target.cols, source.cols, device.records["gather_transposed"]):
+        target.allocation.before_writing(stream)
+        arguments = target.view(), reading(stream, source), rows
+        device.launch(stream, "gather_transposed", blocks, *arguments)
+
+
 def right_operand(
     device: Device, stream: Stream, b: DeviceBlock, b_transposed: bool
 ) -> DeviceBlock:
@@ -36,8 +46,12 @@ def multiply(
     a: DeviceBlock,
     bt: DeviceBlock,
     accumulate: bool,
+    spared: int = 0,
 ) -> None:
-    """c = a @ bt.T, or c += a @ bt.T. `bt` comes from `right_operand`."""
+    """c = a @ bt.T, or c += a @ bt.T. `bt` comes from `right_operand`.
+
+    `spared` multiprocessors are left free, for a kernel on another stream.
+    """
     if a.cols == 0 or c.total_limbs == 0:
         if not accumulate:
             device.write(stream, "fill_constant", c, 0)
@@ -48,11 +62,11 @@ def multiply(
     bt.allocation.before_reading(stream)
     sides = c.rows, c.cols, a.cols
     if max(sides) <= LONGEST_SIDE:
-        _launch(device, stream, c, a, bt, accumulate)
+        _launch(device, stream, c, a, bt, accumulate, spared)
         return
     for rows, cols, depth in itertools.product(*(bands(n, LONGEST_SIDE) for n in sides)):
         windows = c.window(rows, cols), a.window(rows, depth), bt.window(cols, depth)
-        _launch(device, stream, *windows, accumulate or depth.start > 0)
+        _launch(device, stream, *windows, accumulate or depth.start > 0, spared)
 
 
 def is_aligned(block: DeviceBlock) -> bool:
@@ -80,11 +94,12 @@ def _launch(
     a: DeviceBlock,
     bt: DeviceBlock,
     accumulate: bool,
+    spared: int,
 ) -> None:
     shape, family = (c.rows, a.cols, c.cols), settings.current().gpu_kernel
 
     def launch(clusters: bool) -> None:
-        plan = device.products.plan(shape, family, clusters)
+        plan = device.products.plan(shape, family, clusters, spared)
         record, sliced = device.records[plan.kernel], plan.slices > 1
         if sliced and not accumulate:
             device.write(stream, "fill_constant", c, 0)

@@ -1,32 +1,30 @@
 """Clears the pivot columns of a device block, a panel at a time.
 
-A panel costs one single-block kernel and a few products. Rows never move: each pivot row replaces
-the row that it was chosen from. The host sees only those rows' numbers.
+A panel costs one search and two products. Rows never move: each pivot row replaces its source, the
+row that it was chosen from. The host sees only the sources' numbers.
 """
 
+from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
-from f2core.backends.gpu.ops import product
+from f2core.backends.gpu.ops import live_columns, product
 from f2core.backends.gpu.ops.panel_search import PanelSearch
+from f2core.backends.gpu.ops.panel_update import PanelUpdates
+from f2core.backends.gpu.ops.update import Update
 from f2core.backends.gpu.plan import planner
 from f2core.backends.gpu.runtime import transfer
 from f2core.backends.gpu.runtime.device import Device
 from f2core.backends.gpu.runtime.memory import DeviceBlock
-from f2core.backends.gpu.runtime.streams import StreamSet
-from f2core.base.blocks import Indices, limbs_per_row
+from f2core.backends.gpu.runtime.streams import Event, StreamSet
+from f2core.base.blocks import Indices
 
 # Columns without a pivot are taken out of an update once the others are fewer than this share.
 DENSEST_COMPACTED = 7 / 8
-
-
-class Update(NamedTuple):
-    """What the sweep of some columns does to any others: x += multipliers @ x[rows]."""
-
-    multipliers: DeviceBlock
-    rows: Indices
+# After a panel with pivots in at most this share of its columns, only live columns are searched.
+DENSEST_THIN = 1 / 4
+NO_INDICES = np.empty(0, np.int64)
 
 
 class Sweep:
@@ -34,49 +32,46 @@ class Sweep:
 
     def __init__(self, device: Device, streams: StreamSet, rows: int, cols: int) -> None:
         self.device, self.stream = device, streams.compute
-        self.search = PanelSearch(device, streams, cols)
+        self.search = PanelSearch(device, streams, rows, cols)
         self.band_cols = planner.elimination_band(rows, cols, self.search.width)
-        self.speculative = True
-        self.pivots: list[Indices] = []
-        self.start_with_rows(rows)
+        self.rows_left, self.pivots, self.pivot_rows = rows, [NO_INDICES], [NO_INDICES]
+        self._offset = 0  # the first column of the block in hand
+        self._is_dense = True  # one round has given every column so far a pivot
+        self._is_thin = False  # the last panel had few pivots
+        # Looking for live columns reads the whole block, so each look that skips nothing doubles
+        # the number of panels before the next.
+        self._pause, self._panels_to_pause = 1, 0
 
     def start_with_rows(self, rows: int) -> None:
-        """From now on blocks have this many rows, and none has a pivot."""
-        self.has_pivot, self.rows_left = self.search.zeros(rows), rows
-        self.pivot_rows: list[Indices] = []
+        """Forgets the pivots so far. From now on blocks have this many rows."""
+        self.search.start_with_rows(rows)
+        self.rows_left, self.pivots, self.pivot_rows = rows, [NO_INDICES], [NO_INDICES]
 
     def outcome(self) -> tuple[Indices, Indices]:
-        """The pivot columns in order, and the row of each, unless rows have been dropped."""
+        """The pivot columns in order, and the row of each."""
         pivots = np.concatenate(self.pivots)
-        return np.sort(pivots), np.concatenate(self.pivot_rows)[np.argsort(pivots)]
+        order = np.argsort(pivots, kind="stable")  # quick, since they are nearly sorted
+        return pivots[order], np.concatenate(self.pivot_rows)[order]
 
     def advance(
         self, work: DeviceBlock, offset: int, start: int, record: DeviceBlock | None = None
     ) -> int:
-        """Work on the panel at `start`, and return where to go on. `work` begins at `offset`.
+        """Finish one or more panels from `start` on, and return where to go on.
 
-        While one round has been enough, the update is queued before the round's outcome is known,
-        so the GPU never waits for the host. That is always valid: if pivots were missed, the same
-        panel comes again.
+        `work` begins at column `offset` of the matrix.
         """
-        search, stop = self.search, min(start + self.search.width, work.cols)
-        panel = work.column_window(start, stop)
-        if self.speculative:
-            done = search.start_round(panel, self.has_pivot)
-            self._clear(work, start, stop, record)
-            sources, complete = search.finish_round(done, panel.cols)
-        else:
-            sources, complete = search.find_all(panel, self.has_pivot), True
-            if sources.max() >= 0:
-                self._clear(work, start, stop, record)
-        found = np.flatnonzero(sources >= 0)
-        self.pivots.append(offset + start + found)
-        self.pivot_rows.append(sources[found])
-        self.rows_left -= len(found)
-        self.speculative = self.speculative and len(found) == panel.cols
-        if not complete:
-            return start
-        return stop if len(found) else self.next_live_column(work, stop)
+        self._offset, updates = offset, PanelUpdates(self.search, work, record, self.band_cols)
+        panels = planner.panels_a_call(work.rows, work.cols - start)
+        stop = min(start + panels * self.search.width, work.cols)
+        while start < stop and self.rows_left:
+            if self._is_dense:
+                start = self._queue_panels(updates, start, stop)
+            elif self._is_thin and self._panels_to_pause <= 0:
+                start = self._clear_live_columns(updates, start)
+            else:
+                self._panels_to_pause -= 1
+                start = self._clear_one_panel(updates, start)
+        return start
 
     def finish_block(
         self, block: DeviceBlock, offset: int, report: Callable[[int], object] | None
@@ -93,57 +88,99 @@ class Sweep:
             start = self.advance(block, offset, start, record)
             if report:
                 report(offset + start)
-        columns = np.concatenate(self.pivots[first:]) - offset
-        if len(columns) == 0:
+        if not any(map(len, self.pivots[first:])):
             return None
+        columns = np.concatenate(self.pivots[first:]) - offset
         sources = np.full(block.cols, -1, np.int64)
         sources[columns] = np.concatenate(self.pivot_rows[first - len(self.pivots) :])
         indices = transfer.upload_array(device, stream, sources)
-        self._flip_own_bits(record, indices.address)
+        self.search.adopt(record, indices.address)
         if len(columns) >= DENSEST_COMPACTED * block.cols:
-            return Update(record, sources.clip(0))
+            return Update(record, sources)
         transposed = product.right_operand(device, stream, record, False)
         del record
         transposed = transfer.gather_rows(device, stream, transposed, columns)
         return Update(product.right_operand(device, stream, transposed, False), sources[columns])
 
-    def next_live_column(self, work: DeviceBlock, start: int) -> int:
-        """The first limb from `start` on where a row without a pivot has a one."""
-        if start == work.cols:
-            return start
-        rest, from_end = work.column_window(start, work.cols), self.search.zeros(8)
-        arguments = rest.view(), self.has_pivot.address, from_end.address
-        self.device.launch_over(self.stream, "find_live_limb", rest.total_limbs, *arguments)
-        self.stream.wait()
-        limb = limbs_per_row(work.cols) - int(self.search.read(from_end, 1)[0])
-        return min(64 * limb, work.cols)
+    def _queue_panels(self, updates: PanelUpdates, start: int, stop: int) -> int:
+        """Queue one round for each panel, with its update, ahead of seeing what they find.
 
-    def _clear(self, work: DeviceBlock, start: int, stop: int, record: DeviceBlock | None) -> None:
-        """Clear the panel's pivot columns from every row but their own."""
-        multipliers = self.search.copy(work.column_window(start, stop))
-        self._flip_own_bits(multipliers, self.search.sources.address)
-        # The source rows are zero before the panel, so the update may start on a cache line.
-        self._add_pivot_rows(
-            work.column_window(start - start % planner.LINE_BITS, work.cols), multipliers
-        )
-        if record is not None:
-            self._flip_own_bits(record.column_window(start, stop), self.search.sources.address)
-            self._add_pivot_rows(record.column_window(0, stop), multipliers)
+        That is always valid, since the panels after an incomplete round change nothing. Returns
+        the first column that is not finished.
+        """
+        work, width = updates.work, self.search.width
+        firsts = range(start, min(start + self.rows_left, stop), width)
+        panels = [range(first, min(first + width, work.cols)) for first in firsts]
+        count = planner.queued_panels(work.rows, work.cols - start, self.device.facts)
+        queues, queued, total = deque[tuple[Event, range]](), 0, len(panels)
+        is_complete = True
+        while is_complete and (queued < total or queues):
+            while queued < total and len(queues) < 2:
+                slots = range(queued, min(queued + count, total))
+                queues.append((updates.queue_rounds(panels, slots), slots))
+                queued = slots.stop
+            searched, slots = queues.popleft()
+            outcomes = self.search.finish_rounds(searched, slots.start, len(slots))
+            for slot, outcome in zip(slots, outcomes, strict=True):
+                cols, is_complete = panels[slot], bool(outcome[0])
+                found = self._note_pivots(np.arange(cols.start, cols.stop), outcome[1:])
+                self._is_thin = self._are_few(found)
+                if found < len(cols):
+                    self._is_dense, total = False, queued
+                if not is_complete:
+                    break
+                start = cols.stop
+        updates.finish()
+        return start
 
-    def _flip_own_bits(self, block: DeviceBlock, sources: int) -> None:
-        arguments = block.view(), sources, self.has_pivot.address
-        self.device.launch_over(self.stream, "adopt_pivots", block.cols, *arguments)
+    def _clear_one_panel(self, updates: PanelUpdates, start: int) -> int:
+        work, rows_before = updates.work, self.rows_left
+        stop = min(start + self.search.width, work.cols)
+        # Two rounds are usually enough. Any more are done on the panel alone, with one update.
+        is_cheap = planner.is_update_cheap(work.rows, work.cols - start, self.device.facts)
+        for _ in range(2 if is_cheap else 0):
+            if not self.rows_left or self._queue_panels(updates, start, stop) == stop:
+                break
+        else:
+            self._clear(updates, work.column_window(start, stop), np.arange(start, stop), stop)
+        self._is_thin = self._are_few(rows_before - self.rows_left)
+        return stop
 
-    def _add_pivot_rows(self, target: DeviceBlock, multipliers: DeviceBlock) -> None:
-        device, stream, search, width = self.device, self.stream, self.search, multipliers.cols
-        for first in range(0, target.cols, self.band_cols):
-            band = target.column_window(first, min(first + self.band_cols, target.cols))
-            rows = device.allocate(stream, width, band.cols)
-            device.write(stream, "gather_rows", rows, band, search.gathered.address)
-            # (transform @ rows).T, which is how the second product wants it.
-            columns = product.right_operand(device, stream, rows, False)
-            del rows
-            pivot_columns = device.allocate(stream, band.cols, width)
-            product.multiply(device, stream, pivot_columns, columns, search.transform(width), False)
-            product.multiply(device, stream, band, multipliers, pivot_columns, True)
-            del columns, pivot_columns
+    def _clear_live_columns(self, updates: PanelUpdates, start: int) -> int:
+        """Makes one panel of the live columns, however far apart they lie."""
+        rest, rows_before = updates.work.column_window(start, updates.work.cols), self.rows_left
+        columns, stop = live_columns.find(self.device, self.stream, rest, self.search.has_pivot)
+        if len(columns):
+            panel = live_columns.gather(self.device, self.stream, rest, columns)
+            self._clear(updates, panel, start + columns, start + stop)
+        if stop > self.search.width:
+            self._pause = 1
+        else:
+            self._panels_to_pause, self._pause = self._pause, 2 * self._pause
+            self._is_thin = self._are_few(rows_before - self.rows_left)
+        return start + stop
+
+    def _clear(
+        self, updates: PanelUpdates, panel: DeviceBlock, columns: Indices, stop: int
+    ) -> None:
+        """Finds all the pivots of `panel`, which holds these columns, and then updates once."""
+        sources = self.search.find_all(panel)
+        if not self._note_pivots(columns, sources):
+            return
+        span = range(int(columns[0]) // planner.LINE_BITS * planner.LINE_BITS, stop)
+        by_column = NO_INDICES
+        if updates.record:
+            by_column = np.full(len(span), -1, np.int64)
+            by_column[columns - span.start] = sources
+        indices = transfer.upload_array(self.device, self.stream, by_column)
+        updates.apply_found(panel, span, indices.address)
+
+    def _note_pivots(self, columns: Indices, sources: Indices) -> int:
+        found = np.flatnonzero(sources[: len(columns)] >= 0)
+        self.pivots.append(self._offset + columns[found])
+        self.pivot_rows.append(sources[found])
+        self.rows_left -= len(found)
+        return len(found)
+
+    def _are_few(self, pivots: int) -> bool:
+        return pivots <= DENSEST_THIN * self.search.width

@@ -17,10 +17,14 @@ LONGEST_BAND_SECONDS = 0.03
 
 LINE_BITS = 1024
 SMALL_TEMPORARY_BITS = 1 << 23
-SMALLEST_COMPACTED_BITS = 1 << 28
-# Twice this is all but 15 whole panels, and halves evenly for Strassen.
-NARROWEST_BLOCK, WIDEST_BLOCK = 7 * LINE_BITS, 28 * LINE_BITS
-BLOCKS_WANTED = 5
+# The bit products that setting pivot rows aside must save, to pay for its launches and its wait.
+SMALLEST_SAVED_VOLUME = 1 << 43
+NARROWEST_BLOCK, WIDEST_BLOCK = 5 * LINE_BITS, 32 * LINE_BITS
+BLOCKS_WANTED = 10
+MOST_QUEUED_PANELS = 4
+# An update that takes less than one more round of a panel's search, with its wait for the host.
+CHEAP_UPDATE_SECONDS = 150e-6
+SHORTEST_SPLIT_SECONDS = 80e-6
 
 
 def divide_up(value: int, step: int) -> int:
@@ -98,14 +102,10 @@ def block_width(rows: int, cols_left: int, available: float = math.inf) -> int:
 
     Recording a block doubles the work within it, which only a long remainder repays.
     """
-    width = WIDEST_BLOCK
-    while width >= NARROWEST_BLOCK:
-        # The record and its transpose, or the record and the gathered rows, with room to spare.
-        fits = 3 * width * (rows + cols_left) // 8 <= available
-        if fits and BLOCKS_WANTED * width <= min(rows, cols_left):
-            return width
-        width //= 2
-    return 0
+    # The record and its transpose, or the record and the gathered rows, with room to spare.
+    fitting = 8 * available / (3 * (rows + cols_left))
+    width = int(min(WIDEST_BLOCK, min(rows, cols_left) / BLOCKS_WANTED, fitting))
+    return width // LINE_BITS * LINE_BITS if width >= NARROWEST_BLOCK else 0
 
 
 def update_bands(rows: int, depth: int, cols: int, facts: DeviceFacts) -> list[range]:
@@ -115,11 +115,46 @@ def update_bands(rows: int, depth: int, cols: int, facts: DeviceFacts) -> list[r
     return bands(cols, divide_up(cols, count * LINE_BITS) * LINE_BITS)
 
 
-def sorting_band(rows: int, cols: int) -> int:
-    """The columns whose rows are put in order at a time."""
-    return divide_up(max(cols // 4, SMALL_TEMPORARY_BITS // rows, 1), LINE_BITS) * LINE_BITS
+def sorting_band(rows: int, cols: int, moving_rows: int) -> int:
+    """The columns in which rows are moved at a time."""
+    bits = max(rows * cols // 4, SMALL_TEMPORARY_BITS)
+    return divide_up(bits, max(moving_rows, 1) * LINE_BITS) * LINE_BITS
 
 
-def worth_compacting(rows: int, rows_left: int, cols: int) -> bool:
-    """Whether to copy the rows without a pivot, so that updates skip the others."""
-    return 0 < 4 * rows_left <= 3 * rows and rows * cols >= SMALLEST_COMPACTED_BITS
+def queued_panels(rows: int, cols: int, facts: DeviceFacts) -> int:
+    """The panels in one queue. It divides MOST_QUEUED_PANELS, so no queue wraps round its ring.
+
+    Two queues may be waiting when Ctrl-C arrives, or when the pivots run out.
+    """
+    if _update_seconds(rows, cols, facts) < CHEAP_UPDATE_SECONDS / 3:
+        return MOST_QUEUED_PANELS
+    return 2 if _update_seconds(rows, cols, facts) < LONGEST_BAND_SECONDS else 1
+
+
+def panels_a_call(rows: int, cols: int) -> int:
+    """The panels between two chances to report progress and to set pivot rows aside."""
+    return max(1, 4 * SMALLEST_SAVED_VOLUME // (rows * cols * LINE_BITS))
+
+
+def is_update_cheap(rows: int, cols: int, facts: DeviceFacts) -> bool:
+    """Whether to update after each round of a panel, and so save the search a round."""
+    return _update_seconds(rows, cols, facts) < CHEAP_UPDATE_SECONDS
+
+
+def is_worth_looking_ahead(rows: int, cols: int, facts: DeviceFacts) -> bool:
+    """Whether an update lasts long enough to pay for splitting it round the next search."""
+    return _update_seconds(rows, cols, facts) >= SHORTEST_SPLIT_SECONDS
+
+
+def _update_seconds(rows: int, cols: int, facts: DeviceFacts) -> float:
+    return rows * cols * LINE_BITS / rates.product_rate(facts)
+
+
+def worth_setting_aside(pivot_rows: int, rows_left: int, cols_left: int) -> bool:
+    """Whether to move the pivot rows to the top, so that later updates skip them."""
+    return pivot_rows * cols_left * min(rows_left, cols_left) // 2 >= SMALLEST_SAVED_VOLUME
+
+
+def substitution_depth(rows: int, cols: int) -> int:
+    """The pivot columns that back substitution clears at a time, with small temporaries."""
+    return min(divide_up(min(rows, cols), 8 * LINE_BITS) * LINE_BITS, WIDEST_BLOCK)

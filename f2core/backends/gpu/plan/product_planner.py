@@ -35,24 +35,32 @@ class ProductPlanner:
         self.records = [r for r in records.values() if r.name.startswith("product_")]
         self.plan = functools.lru_cache(1024)(self._plan)
 
-    def _plan(self, shape: Shape, family: str | None, clusters: bool) -> ProductPlan:
-        """One launch of a persistent kernel. No side is zero or above LONGEST_SIDE."""
+    def _plan(
+        self, shape: Shape, family: str | None, clusters: bool, spared: int = 0
+    ) -> ProductPlan:
+        """One launch of a persistent kernel. No side is zero or above LONGEST_SIDE.
+
+        It leaves `spared` multiprocessors free, or an eighth of them if that is fewer.
+        """
+        used = self.facts.multiprocessors - min(spared, self.facts.multiprocessors // 8)
         options = (
             option
             for record in rivals(self.records, family, clusters)
             if not 0 < record.most_steps * record.tile_depth < shape[1]
-            for option in self._options(shape, record)
+            for option in self._options(shape, record, used)
         )
         return min(options, key=lambda option: option[0])[1]
 
-    def _options(self, shape: Shape, record: KernelRecord) -> list[tuple[float, ProductPlan]]:
+    def _options(
+        self, shape: Shape, record: KernelRecord, multiprocessors: int
+    ) -> list[tuple[float, ProductPlan]]:
         """The cost and the plan for each useful number of slices."""
         rows, depth, cols = shape
         tiles = divide_up(rows, record.tile_rows * record.cluster) * divide_up(
             cols, record.tile_cols
         )
         sharing = resident_blocks(record, self.facts)
-        units = self.facts.multiprocessors * sharing // record.cluster
+        units = multiprocessors * sharing // record.cluster
         all_steps = divide_up(depth, record.tile_depth)
         if record.cluster > 1 and tiles <= units:
             return []  # pairs save traffic, which only matters once the device is full

@@ -12,7 +12,7 @@ BUS_BYTES_PER_SECOND = 40e9
 START_SECONDS = 0.5  # of CUDA itself, once for a process
 ROUND_TRIP_SECONDS = 80e-6  # the least that sending operands and fetching a result takes
 PRODUCT_CALL_SECONDS = 45e-6
-SECONDS_PER_PIVOT = 0.55e-6
+SECONDS_PER_PIVOT = 0.2e-6
 
 # Until CUDA has started, nothing is known of the GPU, and it is taken for this one.
 ASSUMED_FACTS = DeviceFacts("H100", (9, 0), 132, 80 << 30, 2048, 228 << 10)

@@ -1,0 +1,150 @@
+"""Applies a panel's row operations to a block: one product forms the pivot rows, and one adds them.
+
+With look-ahead, the second product first does the next panel's columns alone. That panel's search
+then runs on another stream, beside the product for all the other columns.
+"""
+
+from typing import NamedTuple
+
+from f2core.backends.gpu.ops import product
+from f2core.backends.gpu.ops.panel_search import PanelSearch
+from f2core.backends.gpu.plan import planner
+from f2core.backends.gpu.runtime.memory import DeviceBlock
+from f2core.backends.gpu.runtime.streams import Event
+from f2core.base.blocks import bands
+
+
+class _Addition(NamedTuple):
+    """target += multipliers @ pivot_columns.T"""
+
+    target: DeviceBlock
+    multipliers: DeviceBlock
+    pivot_columns: DeviceBlock
+
+
+class PanelUpdates:
+    """For a run of panels of `work`, which share their temporaries. Call `finish` after the last.
+
+    If there is a `record`, the row operations are done to that too: see `Sweep.finish_block`.
+    """
+
+    def __init__(
+        self, search: PanelSearch, work: DeviceBlock, record: DeviceBlock | None, band_cols: int
+    ) -> None:
+        self.search, self.device, self.stream = search, search.device, search.stream
+        self.work, self.record, self._band_cols = work, record, min(band_cols, work.cols)
+        self._may_look_ahead = self._band_cols == work.cols and self._is_long(work.cols)
+        # A deferred product reads one panel's multipliers while the next search writes its own.
+        heights = self._band_cols, self._band_cols, work.rows, work.rows * self._may_look_ahead
+        whole = self.device.allocate(self.stream, sum(heights), search.width)
+        tops = [sum(heights[:i]) for i in range(len(heights))]
+        self._source_columns, self._pivot_columns, self._multipliers, self._other_multipliers = (
+            whole.row_window(range(top, top + height))
+            for top, height in zip(tops, heights, strict=True)
+        )
+        self._deferred: _Addition | None = None
+        self._side_stream = search.streams.upload
+        if self._may_look_ahead:  # Ctrl-C may come before the two streams have joined
+            for block in (whole, work, search.memory):
+                if self._side_stream not in block.allocation.freed_after:
+                    block.allocation.freed_after += (self._side_stream,)
+
+    def queue_rounds(self, panels: list[range], slots: range) -> Event:
+        """One round of the search and its update, for each of these panels out of a run.
+
+        Returns the point at which the last search has ended. A part of the last update may be left
+        to the next call, which must go on with the next panel.
+        """
+        search = self.search
+        for slot in slots:
+            cols = panels[slot]
+            panel = self.work.column_window(cols.start, cols.stop)
+            if self._deferred:
+                self._multipliers, self._other_multipliers = (
+                    self._other_multipliers,
+                    self._multipliers,
+                )
+            multipliers = self._multipliers.column_window(0, len(cols))
+            if self._deferred:
+                searched = self._search_beside(self._deferred, panel, multipliers, slot)
+            else:
+                search.start_round(self.stream, panel, multipliers, slot)
+                if slot == slots[-1]:
+                    searched = Event(self.stream)
+            has_next = self._may_look_ahead and slot + 1 < len(panels)
+            defers = has_next and self._is_long(self.work.cols - cols.stop)
+            self._update(cols, multipliers, search.sources(slot), search.sources(slot), defers)
+        return searched
+
+    def apply_found(self, panel: DeviceBlock, span: range, by_column: int) -> None:
+        """The update after `find_all`, for a panel that holds some of the columns in `span`.
+
+        With a record, `by_column` is the address of the source row for each column of the span.
+        """
+        multipliers, sources = (
+            self._multipliers.column_window(0, panel.cols),
+            self.search.sources(0),
+        )
+        self.device.write(self.stream, "copy_limbs", multipliers, panel)
+        self.search.adopt(multipliers, sources)
+        self._update(span, multipliers, sources, by_column, False)
+
+    def finish(self) -> None:
+        if deferred := self._deferred:
+            self._deferred = None
+            self._add(deferred, range(deferred.target.cols))
+
+    def _search_beside(
+        self, addition: _Addition, panel: DeviceBlock, multipliers: DeviceBlock, slot: int
+    ) -> Event:
+        self._deferred, split = None, self.search.width + panel.cols  # its own panel, and the next
+        self._add(addition, range(split))
+        self._side_stream.follow(self.stream)
+        self.search.start_round(self._side_stream, panel, multipliers, slot)
+        searched = Event(self._side_stream)
+        self._add(addition, range(split, addition.target.cols), self.search.blocks)
+        self.stream.wait_for(searched)
+        return searched
+
+    def _is_long(self, cols: int) -> bool:
+        return planner.is_worth_looking_ahead(self.work.rows, cols, self.device.facts)
+
+    def _update(
+        self, span: range, multipliers: DeviceBlock, sources: int, by_column: int, defers: bool
+    ) -> None:
+        if self.record is not None:
+            self.search.adopt(self.record.column_window(span.start, span.stop), by_column)
+            self._add_in_bands(self.record.column_window(0, span.stop), multipliers, sources)
+        target = self.work.column_window(span.start, self.work.cols)  # the sources are zero before
+        if defers:
+            self._deferred = self._form_pivot_rows(target, multipliers, sources)
+        else:
+            self._add_in_bands(target, multipliers, sources)
+
+    def _add_in_bands(self, target: DeviceBlock, multipliers: DeviceBlock, sources: int) -> None:
+        for cols in bands(target.cols, self._band_cols):
+            band = target.column_window(cols.start, cols.stop)
+            product.multiply(
+                self.device, self.stream, *self._form_pivot_rows(band, multipliers, sources), True
+            )
+
+    def _form_pivot_rows(
+        self, target: DeviceBlock, multipliers: DeviceBlock, sources: int
+    ) -> _Addition:
+        """They come out transposed, which is how the second product wants them."""
+        device, stream, depth = self.device, self.stream, multipliers.cols
+        source_columns = self._source_columns.window(range(target.cols), range(depth))
+        pivot_columns = self._pivot_columns.window(range(target.cols), range(depth))
+        product.gather_transposed(device, stream, source_columns, target, sources)
+        transform = self.search.transform(depth)
+        product.multiply(device, stream, pivot_columns, source_columns, transform, False)
+        return _Addition(target, multipliers, pivot_columns)
+
+    def _add(self, addition: _Addition, cols: range, spared: int = 0) -> None:
+        target, multipliers, pivot_columns = addition
+        windows = (
+            target.column_window(cols.start, cols.stop),
+            multipliers,
+            pivot_columns.row_window(cols),
+        )
+        product.multiply(self.device, self.stream, *windows, True, spared)
