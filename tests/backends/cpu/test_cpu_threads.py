@@ -3,10 +3,12 @@
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 import f2core
 from f2core import Matrix
+from f2core.backends import cpu
 from support import assert_holds, bits, product, run_python, seconds_to_interrupt
 
 
@@ -92,3 +94,16 @@ def test_ctrl_c_stops_a_long_product(threads, left):
     setup += f"; limit = f2core.config(threads={threads}); limit.__enter__()"
     intact = "assert a.count_nonzero() == ones and b[:999] @ b == (b[:1000] @ b)[:999]"
     assert seconds_to_interrupt(setup, "a @ b", intact) < 0.3
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_failure_within_an_elimination_reaches_the_caller(threads):
+    """Ctrl-C takes this way too, out of products that are themselves tasks of a job."""
+
+    def report(share):
+        raise KeyboardInterrupt
+
+    limbs = cpu.BACKEND.random(16384, 16384, 1).limbs
+    engine = cpu._native.Engine("portable", threads).reporting_to(report)
+    with pytest.raises(KeyboardInterrupt):
+        engine.eliminate(limbs, 16384, True, np.empty(16384, np.int64))

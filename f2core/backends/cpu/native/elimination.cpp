@@ -1,113 +1,108 @@
 #include "elimination.hpp"
 
-#include <utility>
+#include <bit>
 
-#include "pivot_search.hpp"
-#include "product.hpp"
-#include "scratch.hpp"
+#include "back_substitution.hpp"
+#include "pivot_block.hpp"
+#include "row_operations.hpp"
 
 namespace f2core {
 namespace {
 
-// These bound the temporaries, however wide or tall the matrix is.
-constexpr int64_t kBandColumns = 1 << 15, kBandRows = 1 << 15;
-
-// Swaps rows until row i holds what row sources[i] held.
-void bring_to_top(BitView rows, std::vector<int64_t> sources) {
-  const int64_t count = sources.size();
-  std::vector<int64_t> wanted_as(count, -1);  // for the top rows that are sources themselves
-  for (int64_t i = 0; i < count; i++) {
-    if (sources[i] < count) wanted_as[sources[i]] = i;
-  }
-  for (int64_t i = 0; i < count; i++) {
-    const int64_t from = sources[i];
-    if (from == i) continue;
-    std::swap_ranges(rows.row(i), rows.row(i) + rows.limbs_per_row(), rows.row(from));
-    if (wanted_as[i] >= 0) sources[wanted_as[i]] = from;
-    if (from < count) wanted_as[from] = wanted_as[i];
-  }
+// The bit products that a forward sweep takes at full rank.
+double sweep_volume(BitView a) {
+  const double shorter = std::min(a.rows, a.cols), longer = std::max(a.rows, a.cols);
+  return shorter * shorter * (longer / 2 - shorter / 6);
 }
 
-// One panel's row operations, on the columns from the panel on.
-class PanelStep {
+// How many pivots to apply at a time. Deep products are faster, but a block's transform costs the
+// cube of its depth, and gains little from threads.
+int64_t choose_depth(Context context, BitView active) {
+  constexpr int64_t kDeepest = 4096;
+  const int64_t shorter = std::min(active.rows, active.cols);
+  const int64_t longer = std::max(active.rows, active.cols);
+  const int threads =
+      context.executor.threads_for(sweep_volume(active) / context.kernels.dense_rate);
+  const int64_t least = longer >= (threads < 8 ? 6144 : 10240) ? 2 * kPanelBits : kPanelBits;
+  const int64_t wanted = std::min(shorter, std::max(least, longer / 16));
+  return std::bit_floor(uint64_t(std::clamp<int64_t>(wanted, kPanelBits, kDeepest)));
+}
+
+// Brings a matrix to an echelon form, a block of pivots at a time. Entries that are known are left
+// undefined, for the back substitution to write.
+class ForwardSweep {
  public:
-  // Leading limbs in which every column has a pivot have known final entries, so products skip
-  // them.
-  PanelStep(Context context, const PivotSearch& search, BitView pivot_rows, int64_t width)
-      : context_(context),
-        search_(search),
-        pivot_rows_(pivot_rows),
-        width_(width),
-        settled_(search.rank() == width ? width : search.settled_columns()) {}
+  ForwardSweep(Context context, BitView a, bool reduce)
+      : context_(context), a_(a), reduce_(reduce), block_(context.part(0), reduce) {}
 
-  void reduce_pivot_rows() const {
-    const int64_t rank = search_.rank();
-    const BitView rows = computed_part(pivot_rows_);
-    const ScratchMatrix transform(rank, rank), band(rank, std::min(rows.cols, kBandColumns));
-    if (rows.cols > 0) search_.write_transform(transform.view());
-    for (int64_t col = 0; col < rows.cols; col += kBandColumns) {
-      const BitView target = rows.columns_from(col, kBandColumns);
-      const BitView before = band.view().columns_from(0, target.cols);
-      copy(context_, before, target);
-      multiply(context_, target, transform.view(), before, false, false);
+  // Returns the rank.
+  int64_t run(int64_t* pivots, std::vector<Step>& steps) {
+    while (rank_ < a_.rows && col_ < a_.cols) {
+      const BitView active = remainder();
+      block_.find(active, choose_depth(context_, active));
+      if (reduce_ && block_.rank() > 0) steps.push_back({rank_, col_, block_.columns()});
+      for (int64_t column : block_.pivots()) pivots[rank_++] = col_ + column;
+      col_ += block_.width();
+      const Context step =
+          context_.part((sweep_volume(active) - sweep_volume(remainder())) / sweep_volume(a_));
+      const bool last = rank_ == a_.rows || col_ == a_.cols;
+      if (block_.rank() == 0 || (last && !reduce_)) {
+        step.advance(1);
+        continue;
+      }
+      swept_ = col_;
+      const double top_share = double(block_.rank()) / active.rows;
+      form_pivot_rows(step.part(top_share), active);
+      if (!last) update_remainder(step.part(1 - top_share), active);
     }
-    fill_zero(context_, settled_part(pivot_rows_));
-    for (int64_t i = 0; i < settled_; i++) pivot_rows_.row(i)[i / 64] = uint64_t{1} << i % 64;
+    return rank_;
   }
 
-  // Adds pivot rows to `rows`, so that their pivot columns become zero.
-  void clear_pivot_columns(BitView rows) const {
-    if (search_.rank() == settled_) return add_multiples(rows, settled_part(rows));
-    const ScratchMatrix multipliers(std::min(rows.rows, kBandRows), search_.rank());
-    for (int64_t row = 0; row < rows.rows; row += kBandRows) {
-      const BitView band = rows.rows_from(row, kBandRows);
-      const BitView left = multipliers.view().rows_from(0, band.rows);
-      search_.write_pivot_columns(left, band.columns_from(0, width_));
-      add_multiples(band, left);
-    }
-  }
+  // Where the last block with a pivot ends.
+  int64_t swept() const { return swept_; }
 
  private:
-  void add_multiples(BitView rows, BitView multipliers) const {
-    multiply(context_, computed_part(rows), multipliers, computed_part(pivot_rows_), false, true);
-    fill_zero(context_, settled_part(rows));
+  // The rows without a pivot, in the columns that have not been searched.
+  BitView remainder() const { return a_.rows_from(rank_, a_.rows).columns_from(col_, a_.cols); }
+
+  void form_pivot_rows(Context context, BitView active) const {
+    const bool all_pivots = block_.rank() == block_.width();
+    const int64_t first =
+        reduce_ && !all_pivots ? block_.columns().leading_columns() : block_.width();
+    if (first == active.cols) return;
+    const std::vector<int64_t> order = bring_to_top(context, active, block_.sources());
+    transform_rows(context, active.rows_from(0, block_.rank()).columns_from(first, active.cols),
+                   block_.transform(), order, scratch_budget(a_));
   }
 
-  BitView settled_part(BitView rows) const { return rows.columns_from(0, settled_); }
-  BitView computed_part(BitView rows) const { return rows.columns_from(settled_, rows.cols); }
+  void update_remainder(Context context, BitView active) {
+    const BitView target = remainder(), below = active.rows_from(block_.rank(), active.rows);
+    const BitView pivot_rows =
+        active.rows_from(0, block_.rank()).columns_from(block_.width(), active.cols);
+    add_pivot_rows(context, target, below, block_.columns(), pivot_rows, scratch_budget(a_));
+  }
 
   Context context_;
-  const PivotSearch& search_;
-  BitView pivot_rows_;
-  int64_t width_, settled_;
+  BitView a_;
+  bool reduce_;
+  PivotBlock block_;
+  int64_t rank_ = 0, col_ = 0, swept_ = 0;
 };
 
 }  // namespace
 
-int64_t eliminate(Context whole, BitView a, bool reduce, int64_t* pivots) {
-  const Context context = whole.part(0);  // progress goes by panels, not by their products
-  double reported = 0;
-  PivotSearch search(context);
-  int64_t rank = 0;
-  for (int64_t col = 0; col < a.cols && rank < a.rows; col += kPanelBits) {
-    const double done = std::max(double(col) / a.cols, double(rank) / a.rows);
-    whole.advance(done - std::exchange(reported, done));
-    context.executor.poll();
-    // The rows without a pivot yet are zero to the left of the panel.
-    const BitView rest = a.columns_from(col, a.cols), active = rest.rows_from(rank, a.rows);
-    const BitView panel = active.columns_from(0, kPanelBits);
-    search.run(panel);
-    const int64_t above = rank, found = search.rank();
-    for (int column : search.columns()) pivots[rank++] = col + column;
-    const bool last = rank == a.rows || panel.cols == rest.cols;
-    if (found == 0 || (last && !reduce)) continue;
-
-    bring_to_top(active, search.sources());
-    const PanelStep step(context, search, active.rows_from(0, found), panel.cols);
-    step.reduce_pivot_rows();
-    step.clear_pivot_columns(active.rows_from(found, a.rows));
-    if (reduce) step.clear_pivot_columns(rest.rows_from(0, above));
+int64_t eliminate(Context context, BitView a, bool reduce, int64_t* pivots) {
+  if (a.rows == 0 || a.cols == 0) return 0;
+  const double rows = a.rows;
+  const double back_volume = reduce && a.cols > a.rows ? rows * rows * (a.cols - a.rows) / 2 : 0;
+  const double back_share = back_volume / (back_volume + sweep_volume(a));
+  std::vector<Step> steps;
+  int64_t rank, swept;
+  {
+    ForwardSweep sweep(context.part(1 - back_share), a, reduce);
+    rank = sweep.run(pivots, steps), swept = sweep.swept();
   }
+  substitute_back(context.part(back_share), a, steps, pivots, swept);
   return rank;
 }
 

@@ -79,7 +79,9 @@ class Job {
       body();
     } catch (const Abandoned&) {
     } catch (const std::exception&) {
-      if (!executor_.stopped_.exchange(true)) failure_ = std::current_exception();
+      // A job within one of the tasks may have stopped the call already, with this very failure.
+      executor_.stopped_ = true;
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
     }
   }
 
@@ -87,6 +89,7 @@ class Job {
   const int64_t count_;
   const std::function<void(int64_t)>& task_;
   std::atomic<int64_t> next_{0};
+  std::atomic<bool> failed_{false};
   std::exception_ptr failure_;
 };
 
@@ -165,7 +168,7 @@ class Pool {
 }  // namespace
 
 int Executor::threads_for(double nanoseconds) {
-  if (nanoseconds < 2 * kNanosecondsPerThread) return 1;
+  if (sharing_ || nanoseconds < 2 * kNanosecondsPerThread) return 1;
   if (threads_ == 0) threads_ = usable_cpus();
   return int(std::min<double>(threads_, nanoseconds / kNanosecondsPerThread));
 }
@@ -179,7 +182,9 @@ void Executor::run(int64_t count, int threads, const std::function<void(int64_t)
   Job job(*this, count, task);
   const int helpers = int(std::min<int64_t>(threads, count)) - 1;
   if (helpers > 0) {
+    sharing_ = true;
     Pool::instance().run(job, helpers);
+    sharing_ = false;
   } else {
     job.work();
   }

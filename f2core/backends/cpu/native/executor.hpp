@@ -31,7 +31,8 @@ class Executor {
   explicit Executor(int threads, Watcher watcher = nullptr)
       : threads_(threads), watcher_(std::move(watcher)) {}
 
-  // How many threads work of about this duration deserves. Small work stays on the caller.
+  // How many threads work of about this duration deserves. Small work stays on the caller, and
+  // so does work within a task, while the threads share that task's job.
   int threads_for(double nanoseconds);
 
   // About how long those threads take over it.
@@ -71,6 +72,7 @@ class Executor {
 
   friend class Job;
   int threads_;
+  bool sharing_ = false;  // changes only while no helper is at work
   Watcher watcher_;
   std::atomic<double> done_{0};
   std::thread::id caller_ = std::this_thread::get_id();

@@ -16,11 +16,11 @@ struct alignas(64) PanelRow {
 
 // Some rows of one panel of a matrix, which are reduced in place. Once a column has a pivot, its
 // bit in any row no longer holds an entry, which is known, but says whether that pivot's original
-// row has been added in.
+// row has been added in. Rows that get no pivot end undefined.
 struct Panel {
   static constexpr int kCapacity = 2 * kPanelBits;
   PanelRow rows[kCapacity];
-  int count;
+  int count, limbs;               // rows are zero past that many limbs
   uint64_t pivots[kPanelLimbs];   // a mask of the pivot columns
   int row_of_column[kPanelBits];  // for those
 };

@@ -3,13 +3,17 @@ find_package(Threads REQUIRED)
 
 set(native ${CMAKE_CURRENT_LIST_DIR})
 add_library(f2core_cpu OBJECT
+  ${native}/back_substitution.cpp
   ${native}/bit_operations.cpp
   ${native}/blocked_product.cpp
+  ${native}/column_set.cpp
   ${native}/elimination.cpp
   ${native}/executor.cpp
   ${native}/kernels.cpp
+  ${native}/pivot_block.cpp
   ${native}/pivot_search.cpp
   ${native}/product.cpp
+  ${native}/row_operations.cpp
   ${native}/strassen.cpp)
 set_target_properties(f2core_cpu PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 target_compile_features(f2core_cpu PUBLIC cxx_std_20)

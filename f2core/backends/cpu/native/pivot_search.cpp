@@ -21,19 +21,14 @@ int leading_column(const uint64_t* limbs, int64_t count) {
   return -1;
 }
 
-int count_settled_columns(const Panel& panel) {
-  int limbs = 0;
-  while (limbs < kPanelLimbs && ~panel.pivots[limbs] == 0) limbs++;
-  return 64 * limbs;
-}
-
 }  // namespace
 
 // Dense input is settled by the first batch. Otherwise each round adds rows that the pivots so far
 // do not span, so it finds at least one more pivot, and usually all that the batch has.
 void PivotSearch::run(BitView window) {
-  columns_.clear(), sources_.clear(), settled_ = 0;
+  columns_.clear(), sources_.clear(), column_set_.clear();
   std::vector<int64_t> batch;
+  batch.reserve(std::min(window.rows, window.cols + kSpareRows));
   for (int64_t next = 0; next < window.rows && rank() < window.cols;) {
     const size_t wanted = next == 0 ? window.cols + kSpareRows : kBatchRows;
     for (batch.clear(); next < window.rows && batch.size() < wanted; next++) {
@@ -54,7 +49,7 @@ void PivotSearch::add_candidates(BitView window, const std::vector<int64_t>& row
   std::vector<int64_t> candidates = sources_;
   candidates.insert(candidates.end(), rows.begin(),
                     rows.begin() + std::min<size_t>(most, rows.size()));
-  panel_->count = int(candidates.size());
+  panel_->count = int(candidates.size()), panel_->limbs = int(window.limbs_per_row());
   for (int i = 0; i < panel_->count; i++) {
     const uint64_t* limbs = window.row(candidates[i]);
     for (int j = 0; j < kPanelLimbs; j++)
@@ -62,17 +57,14 @@ void PivotSearch::add_candidates(BitView window, const std::vector<int64_t>& row
   }
   context_.kernels.reduce_panel(*panel_);
 
-  columns_.clear(), sources_.clear(), runs_.clear();
-  settled_ = count_settled_columns(*panel_);
-  for (int column = 0; column < window.cols; column++) {
-    if (!(panel_->pivots[column / 64] >> column % 64 & 1)) continue;
-    const bool adjacent = column % 64 != 0 && rank() % 64 != 0 && columns_.back() == column - 1;
-    if (column >= settled_) {
-      if (!adjacent) runs_.push_back({column, rank(), 0});
-      runs_.back().length++;
+  columns_.clear(), sources_.clear(), column_set_.clear();
+  columns_.reserve(panel_->count), sources_.reserve(panel_->count);
+  for (int limb = 0; limb < window.limbs_per_row(); limb++) {
+    column_set_.add(limb, panel_->pivots[limb]);
+    for (uint64_t bits = panel_->pivots[limb]; bits != 0; bits &= bits - 1) {
+      columns_.push_back(64 * limb + __builtin_ctzll(bits));
+      sources_.push_back(candidates[panel_->row_of_column[columns_.back()]]);
     }
-    columns_.push_back(column);
-    sources_.push_back(candidates[panel_->row_of_column[column]]);
   }
 }
 
@@ -92,7 +84,7 @@ void PivotSearch::drop_spanned_rows(BitView window, std::vector<int64_t>& rows) 
     std::copy_n(window.row(rows[i]), limbs, entries.view().row(i));
   // A residue is zero wherever there is a pivot.
   const auto open_part = [&](BitView whole) {
-    return whole.columns_from(settled_columns(), whole.cols);
+    return whole.columns_from(column_set_.leading_columns(), whole.cols);
   };
   const ScratchMatrix residues(count, open_part(window).cols);
   copy(context_, residues.view(), open_part(entries.view()));
@@ -110,30 +102,10 @@ void PivotSearch::drop_spanned_rows(BitView window, std::vector<int64_t>& rows) 
   rows.insert(rows.end(), others.begin(), others.end());
 }
 
-void PivotSearch::compress(uint64_t* target, const uint64_t* limbs) const {
-  for (int limb = 0; limb < settled_ / 64; limb++) target[limb] = limbs[limb];
-  uint64_t packed = 0;
-  for (const Run& run : runs_) {
-    const uint64_t bits = limbs[run.from / 64] >> run.from % 64 & ~uint64_t{0} >> (64 - run.length);
-    packed = (run.to % 64 == 0 ? 0 : packed) | bits << run.to % 64;
-    target[run.to / 64] = packed;
+void PivotSearch::add_transform(BitView target, int64_t offset) const {
+  for (int i = 0; i < rank(); i++) {
+    column_set_.pack_row(target.row(i), pivot_row(columns_[i]).limbs, offset);
   }
-}
-
-void PivotSearch::write_transform(BitView target) const {
-  for (int i = 0; i < rank(); i++) compress(target.row(i), pivot_row(columns_[i]).limbs);
-}
-
-void PivotSearch::write_pivot_columns(BitView target, BitView window) const {
-  context_.executor.for_each_band(window.rows, 5 + runs_.size(), [&](int64_t first, int64_t count) {
-    for (int64_t row = first; row < first + count; row++) {
-      if (leading_column(window.row(row), window.limbs_per_row()) >= 0) {
-        compress(target.row(row), window.row(row));
-      } else {
-        std::fill_n(target.row(row), target.limbs_per_row(), 0);
-      }
-    }
-  });
 }
 
 }  // namespace f2core

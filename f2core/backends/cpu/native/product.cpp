@@ -117,10 +117,13 @@ void multiply(Context context, BitView c, BitView a, BitView b, bool b_transpose
   multiply_by(choice, context, c, a, transposed.view(), accumulate);
 }
 
-double estimate_product_seconds(Context context, BitView a, int64_t cols) {
+double product_nanoseconds(const Kernels& kernels, BitView a, int64_t cols) {
   if (a.rows == 0 || a.cols == 0 || cols == 0) return 0;
-  const Choice choice = choose_method(context.kernels, a, cols, false);
-  return context.executor.estimate_seconds(choice.nanoseconds);
+  return choose_method(kernels, a, cols, false).nanoseconds;
+}
+
+double estimate_product_seconds(Context context, BitView a, int64_t cols) {
+  return context.executor.estimate_seconds(product_nanoseconds(context.kernels, a, cols));
 }
 
 }  // namespace f2core

@@ -9,7 +9,9 @@ namespace f2core {
 // c overlaps neither operand.
 void multiply(Context context, BitView c, BitView a, BitView b, bool b_transposed, bool accumulate);
 
-// About how long `multiply` would take for a right operand of `cols` columns.
+// About how long `multiply` would take for a right operand of `cols` columns: on one thread, and on
+// those that it would get.
+double product_nanoseconds(const Kernels& kernels, BitView a, int64_t cols);
 double estimate_product_seconds(Context context, BitView a, int64_t cols);
 
 }  // namespace f2core

@@ -21,19 +21,25 @@ class OutOfMemory : public std::bad_alloc {
   std::string message_;
 };
 
-// Uninitialised bytes, aligned to a cache line.
+// Uninitialised bytes, aligned to a cache line. They come from malloc, because glibc's
+// aligned_alloc cannot reuse a freed block of the same size, and so grows with each temporary in a
+// loop.
 class Scratch {
  public:
   explicit Scratch(size_t bytes = 0) : bytes_(bytes) {
     if (bytes == 0) return;
-    data_.reset(std::aligned_alloc(64, round_up(bytes, 64)));
+    data_.reset(std::malloc(bytes + kLineBytes - 1));
     if (!data_) throw OutOfMemory(bytes);
   }
 
-  void* data() const { return data_.get(); }
+  void* data() const {
+    return static_cast<char*>(data_.get()) + -reinterpret_cast<uintptr_t>(data_.get()) % kLineBytes;
+  }
   size_t bytes() const { return bytes_; }
 
  private:
+  static constexpr size_t kLineBytes = 64;
+
   struct Free {
     void operator()(void* pointer) const { std::free(pointer); }
   };

@@ -70,11 +70,19 @@ inline uint64_t find_limb_pivots(Panel& panel, int limb, bool* used, uint64_t (&
 inline void reduce_panel(Panel& panel) {
   bool used[Panel::kCapacity] = {};
   uint64_t selectors[Panel::kCapacity];
-  for (int limb = 0; limb < kPanelLimbs; limb++) {
+  for (int limb = 0; limb < panel.limbs; limb++) {
     uint64_t reduced[64] = {};
     const uint64_t pivots = panel.pivots[limb] = find_limb_pivots(panel, limb, used, reduced);
     if (pivots == 0) continue;
     const int* row_of_bit = panel.row_of_column + 64 * limb;
+    // With no other limb to carry along, the search has done all the work.
+    if (panel.limbs == 1) {
+      for (uint64_t bits = pivots; bits != 0; bits &= bits - 1) {
+        const int bit = __builtin_ctzll(bits);
+        panel.rows[row_of_bit[bit]].limbs[0] = reduced[bit];
+      }
+      return;
+    }
 
     PanelRow chosen[64] = {}, pivot_rows[64] = {};
     for (int bit = 0; bit < 64; bit++) {
