@@ -3,7 +3,9 @@
 #include <bit>
 
 #include "back_substitution.hpp"
+#include "look_ahead.hpp"
 #include "pivot_block.hpp"
+#include "product.hpp"
 #include "row_operations.hpp"
 
 namespace f2core {
@@ -37,9 +39,10 @@ class ForwardSweep {
 
   // Returns the rank.
   int64_t run(int64_t* pivots, std::vector<Step>& steps) {
+    bool found_ahead = false;
     while (rank_ < a_.rows && col_ < a_.cols) {
       const BitView active = remainder();
-      block_.find(active, choose_depth(context_, active));
+      if (!found_ahead) block_.find(active, choose_depth(context_, active));
       if (reduce_ && block_.rank() > 0) steps.push_back({rank_, col_, block_.columns()});
       for (int64_t column : block_.pivots()) pivots[rank_++] = col_ + column;
       col_ += block_.width();
@@ -48,12 +51,13 @@ class ForwardSweep {
       const bool last = rank_ == a_.rows || col_ == a_.cols;
       if (block_.rank() == 0 || (last && !reduce_)) {
         step.advance(1);
+        found_ahead = false;
         continue;
       }
       swept_ = col_;
       const double top_share = double(block_.rank()) / active.rows;
       form_pivot_rows(step.part(top_share), active);
-      if (!last) update_remainder(step.part(1 - top_share), active);
+      found_ahead = !last && update_remainder(step.part(1 - top_share), active);
     }
     return rank_;
   }
@@ -75,11 +79,26 @@ class ForwardSweep {
                    block_.transform(), order, scratch_budget(a_));
   }
 
-  void update_remainder(Context context, BitView active) {
+  // Returns whether the next block was found meanwhile.
+  bool update_remainder(Context context, BitView active) {
     const BitView target = remainder(), below = active.rows_from(block_.rank(), active.rows);
     const BitView pivot_rows =
         active.rows_from(0, block_.rank()).columns_from(block_.width(), active.cols);
+    if (block_.is_dense()) {
+      const BitView multipliers = below.columns_from(0, block_.rank());
+      const int threads = context.executor.threads_for(
+          product_nanoseconds(context.kernels, multipliers, target.cols));
+      const int64_t depth = choose_depth(context, target);
+      // Unless the rest of the update outweighs the corner, the corner is better off with threads.
+      if (threads > 1 && target.rows * target.cols >= 4 * depth * depth) {
+        multiply_looking_ahead(context, target, multipliers, pivot_rows,
+                               PivotBlock::corner_rows(depth), depth, threads,
+                               [&] { block_.find_in_corner(target, depth); });
+        return block_.width() > 0;
+      }
+    }
     add_pivot_rows(context, target, below, block_.columns(), pivot_rows, scratch_budget(a_));
+    return false;
   }
 
   Context context_;

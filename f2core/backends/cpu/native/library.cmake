@@ -10,6 +10,7 @@ add_library(f2core_cpu OBJECT
   ${native}/elimination.cpp
   ${native}/executor.cpp
   ${native}/kernels.cpp
+  ${native}/look_ahead.cpp
   ${native}/pivot_block.cpp
   ${native}/pivot_search.cpp
   ${native}/product.cpp

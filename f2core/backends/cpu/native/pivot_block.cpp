@@ -9,6 +9,12 @@ void PivotBlock::find(BitView active, int64_t depth) {
   if (dense_) take_dense_panels(depth, active.rows);
 }
 
+void PivotBlock::find_in_corner(BitView active, int64_t depth) {
+  start(active, depth);
+  dense_ = true;
+  take_dense_panels(depth, std::min(active.rows, corner_rows(depth)));
+}
+
 void PivotBlock::start(BitView active, int64_t depth) {
   active_ = active, width_ = 0, next_row_ = 0, dense_ = false;
   capacity_ = std::min({depth, active.rows, active.cols});

@@ -19,6 +19,11 @@ class PivotBlock {
   // kPanelBits, and dense panels are taken until the block has that many pivots.
   void find(BitView active, int64_t depth);
 
+  // The same, but reads only the first corner_rows(depth) rows and `depth` columns. Where those do
+  // not settle even one panel, the block's width is zero.
+  void find_in_corner(BitView active, int64_t depth);
+  static int64_t corner_rows(int64_t depth) { return depth + 2 * kSpareRows; }
+
   int64_t width() const { return width_; }  // the columns whose pivots are known
   int64_t rank() const { return columns_.size(); }
   const ColumnSet& columns() const { return columns_; }
@@ -27,6 +32,10 @@ class PivotBlock {
   BitView transform() const {
     return transform_.view().rows_from(0, rank()).columns_from(0, rank());
   }
+
+  // Every column has a pivot, and the last panel's came from neighbouring rows. The next panel's
+  // are then likely to come from the rows that follow.
+  bool is_dense() const { return dense_; }
 
  private:
   static constexpr int64_t kSpareRows = 64;

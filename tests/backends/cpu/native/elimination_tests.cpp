@@ -150,10 +150,19 @@ void check_back_substitution(const Kernels& kernels) {
   check_elimination(kernels, "sparse", 2100, 600, all_but_one_in(300), Mixing::kSparse);
 }
 
+void check_look_ahead(const Kernels& kernels) {
+  check_elimination(kernels, "corner settles the block", 2700, 2801, every_column);
+  check_elimination(kernels, "corner lacks a pivot", 2100, 2001, outside(600, 601));
+  check_elimination(kernels, "corner has every row", 1050, 3001, outside(600, 601));
+  check_elimination(kernels, "corner has every column", 3500, 900, every_column);
+  check_elimination(kernels, "corner settles one panel", 11400, 2100, outside(1800, 1801));
+}
+
 }  // namespace
 
 void check_eliminations(const Kernels& kernels) {
   check_small_shapes(kernels);
   check_deep_blocks(kernels);
   check_back_substitution(kernels);
+  check_look_ahead(kernels);
 }
