@@ -3,10 +3,20 @@
 #include "product.hpp"
 
 namespace f2core {
+namespace {
+
+// An update with fewer pivots than this costs more in its pass over the matrix than in arithmetic.
+constexpr int64_t kThinRank = 384;
+// Over fewer columns than this, that pass costs no more than putting it off does.
+constexpr int64_t kNarrowestDeferred = 16 * kPanelBits;
+
+}  // namespace
+
 void PivotBlock::find(BitView active, int64_t depth) {
   start(active, depth);
   take_panel(0, active.rows, {});
-  if (dense_) take_dense_panels(depth, active.rows);
+  if (dense_) return take_dense_panels(depth, active.rows);
+  take_thin_panels();
 }
 
 void PivotBlock::find_in_corner(BitView active, int64_t depth) {
@@ -17,7 +27,7 @@ void PivotBlock::find_in_corner(BitView active, int64_t depth) {
 
 void PivotBlock::start(BitView active, int64_t depth) {
   active_ = active, width_ = 0, next_row_ = 0, dense_ = false;
-  capacity_ = std::min({depth, active.rows, active.cols});
+  capacity_ = std::min({std::max(depth, kThinRank + kPanelBits), active.rows, active.cols});
   columns_.clear(), pivots_.clear(), sources_.clear();
 }
 
@@ -30,6 +40,37 @@ void PivotBlock::take_dense_panels(int64_t depth, int64_t readable_rows) {
         few_rows ? active_.rows : std::min(readable_rows, next_row_ + kPanelBits + kSpareRows);
     const BitView multipliers = active_.rows_from(first, end - first).columns_from(0, rank());
     if (!take_panel(first, end - first, multipliers)) dense_ = false;
+  }
+}
+
+// Collects thinly spread pivots until they are worth a pass over the matrix. Every row is searched,
+// so the multipliers are kept packed.
+void PivotBlock::take_thin_panels() {
+  const auto is_thin = [&] {
+    return !is_last() && rank() < kThinRank && active_.cols - width_ >= kNarrowestDeferred;
+  };
+  if (rank() == 0 || !is_thin()) return;
+  const ScratchMatrix packed(active_.rows, kThinRank);
+  const auto multipliers = [&] { return packed.view().columns_from(0, rank()); };
+  columns_.pack(context_, multipliers(), active_);
+  // An update with sparse multipliers skips most rows, so it is cheap however thin it is.
+  if (4 * count_ones(context_, multipliers()) < active_.rows) return;
+  fill_zero(context_, packed.view().columns_from(round_up(rank(), 64), kThinRank));
+
+  // After a long gap there may be no more pivots, which an update would show more cheaply.
+  while (16 * (width_ - pivots_.back() - kPanelBits) < active_.cols - width_) {
+    const BitView panel = next_panel();
+    const int64_t known = rank();
+    take_panel(0, active_.rows, multipliers());
+    if (!is_thin()) return;
+    if (rank() == known) continue;
+    const ColumnSet& found = search_.column_set();
+    context_.executor.for_each_band(panel.rows, found.nanoseconds_per_row(),
+                                    [&](int64_t first, int64_t count) {
+                                      for (int64_t i = first; i < first + count; i++) {
+                                        found.pack_row(packed.view().row(i), panel.row(i), known);
+                                      }
+                                    });
   }
 }
 

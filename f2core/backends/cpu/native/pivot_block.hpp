@@ -45,6 +45,7 @@ class PivotBlock {
   BitView next_panel() const { return active_.columns_from(width_, kPanelBits); }
 
   void take_dense_panels(int64_t depth, int64_t readable_rows);
+  void take_thin_panels();
   bool take_panel(int64_t first_row, int64_t rows, BitView multipliers);
   void record_panel(int64_t first_row);
   void extend_transform(BitView pivot_rows, BitView multipliers);

@@ -158,6 +158,17 @@ void check_look_ahead(const Kernels& kernels) {
   check_elimination(kernels, "corner settles one panel", 11400, 2100, outside(1800, 1801));
 }
 
+void check_thin_pivots(const Kernels& kernels) {
+  check_elimination(kernels, "thin", 150, 30001, one_in(256));
+  check_elimination(kernels, "thin, rows run out", 70, 30001, one_in(100));
+  check_elimination(kernels, "thin, several blocks", 900, 16001, one_in(20));
+  check_elimination(kernels, "thin, then dense", 900, 12001,
+                    [](int64_t col) { return col % 100 == 7 || (col >= 1024 && col < 1800); });
+  check_elimination(kernels, "thin, long gap", 200, 30001, outside(64, 29900));
+  check_elimination(kernels, "thin and sparse", 600, 20001, one_in(90), Mixing::kSparse);
+  check_elimination(kernels, "thin, late rows", 700, 12001, one_in(50), Mixing::kLateRows);
+}
+
 }  // namespace
 
 void check_eliminations(const Kernels& kernels) {
@@ -165,4 +176,5 @@ void check_eliminations(const Kernels& kernels) {
   check_deep_blocks(kernels);
   check_back_substitution(kernels);
   check_look_ahead(kernels);
+  check_thin_pivots(kernels);
 }
