@@ -1,5 +1,6 @@
 """One elimination, kept for many questions."""
 
+import contextvars
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -8,7 +9,6 @@ import numpy as np
 
 from f2core.algebra import linalg
 from f2core.algebra.matrix import Matrix
-from f2core.algebra.stacking import hstack
 from f2core.base.blocks import Indices
 
 T = TypeVar("T")
@@ -28,12 +28,15 @@ class _Kept(Generic[T]):
 
 
 class Factorization:
-    """What `factor` returns. Later writes to the matrix, or to a result, do not affect it."""
+    """What `factor` returns. Later writes to the matrix, or to a result, do not affect it.
+
+    The elimination waits for the first question, so that a first `solve` can take its right-hand
+    side along. It runs with the settings that held when `factor` was called.
+    """
 
     def __init__(self, a: Matrix, order: Indices | None) -> None:
-        self._a, self._order = a, order
-        self._reduced, found = linalg.reduce_in_place(self._in_order())
-        self._pivots = found if order is None else order[found]
+        self._a, self._order, self._settings = a, order, contextvars.copy_context()
+        self._has_tried_at_once = False
 
     @property
     def rank(self) -> int:
@@ -55,8 +58,11 @@ class Factorization:
         return self._transform.copy()
 
     def solve(self, b: Any) -> Any:
-        """An x with a @ x == b that is zero outside `pivots`. Later calls cost two products."""
+        """An x with a @ x == b that is zero outside `pivots`. Repeated calls cost two products."""
         _, right, is_vector = linalg.right_hand_side(self._a, b)
+        if "_echelon" not in vars(self) and not self._has_tried_at_once:
+            self._has_tried_at_once = True
+            return self._solve_while_eliminating(right, is_vector)
         basis, rows, inverse = self._solver
         values = inverse @ right[rows]
         residue = basis @ values + right
@@ -81,16 +87,34 @@ class Factorization:
         order = None if self._order is None else self._order.tolist()
         return partial(factor, column_order=order), (self._a,)
 
-    def _in_order(self) -> Matrix:
-        return self._a.copy() if self._order is None else self._a[:, self._order]
+    def _eliminate(self, right: Matrix | None) -> linalg.Echelon:
+        run = self._settings.copy().run
+        return run(linalg.eliminate, self._a.copy(), order=self._order, right=right)
+
+    def _solve_while_eliminating(self, right: Matrix, is_vector: bool) -> Any:
+        echelon, cols = self._eliminate(right), self._a.shape[1]
+        values = linalg.pivot_values(echelon, right, is_vector)
+        vars(self).setdefault("_echelon", echelon)  # only if solvable: then its rows are a's basis
+        return linalg.as_solution(values, self._pivots, cols, is_vector)
+
+    @_Kept
+    def _echelon(self) -> linalg.Echelon:
+        """It may have the columns of a right-hand side too."""
+        return self._eliminate(None)
+
+    @_Kept
+    def _pivots(self) -> Indices:
+        found = self._echelon.pivots
+        return found if self._order is None else self._order[found]
 
     @_Kept
     def _rref(self) -> Matrix:
+        reduced, cols = self._echelon.reduced, self._a.shape[1]
         if self._order is None:
-            return self._reduced
+            return reduced if reduced.shape[1] == cols else reduced[:, :cols]
         position = np.empty_like(self._order)
         position[self._order] = np.arange(len(position))
-        result: Matrix = self._reduced[:, position]
+        result: Matrix = reduced[:, position]
         return result
 
     @_Kept
@@ -100,15 +124,14 @@ class Factorization:
     @_Kept
     def _transform(self) -> Matrix:
         rows, cols = self._a.shape
-        both = hstack([self._in_order(), Matrix.identity(rows, device=self._a.device)])
-        result: Matrix = linalg.reduce_in_place(both)[0][:, cols:]
+        identity = Matrix.identity(rows, device=self._a.device)
+        result: Matrix = self._eliminate(identity).reduced[:, cols:]
         return result
 
     @_Kept
     def _solver(self) -> tuple[Matrix, Indices, Matrix]:
         """Inverts a rank by rank part, since `transform` is quadratic in the number of rows."""
-        basis = self._a[:, self._pivots]
-        rows = linalg.pivot_columns(basis.T)
+        basis, rows = self._a[:, self._pivots], self._echelon.rows
         return basis, rows, linalg.inv(basis[rows])
 
 

@@ -1,6 +1,6 @@
 """Linear algebra, written once over elimination, products and indexing."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,20 @@ from f2core.errors import InconsistentSystemError
 SPARE_LINES, LONG_RATIO = 64, 4
 
 
-def reduce_in_place(scratch: Matrix) -> tuple[Matrix, Indices]:
-    """`rref` of a temporary, which must not be used again."""
+class Echelon(NamedTuple):
+    reduced: Matrix
+    pivots: Indices  # columns of `reduced`
+    rows: Indices  # rows of the input that span it. They may differ from one run to the next.
+
+
+def eliminate(scratch: Matrix, *, order: Any = None, right: Matrix | None = None) -> Echelon:
+    """The reduced form of [scratch[:, order] | right]. `scratch` must not be used again."""
+    if order is not None:
+        scratch = scratch[:, order]
+    if right is not None:
+        scratch = hstack([scratch, right])
     storage, pivots = elimination.eliminate(storage_of(scratch), reduce=True)
-    return wrap(storage), pivots
+    return Echelon(wrap(storage), *pivots)
 
 
 def pivot_columns(a: Any) -> Indices:
@@ -27,7 +37,7 @@ def pivot_columns(a: Any) -> Indices:
         pivots = pivot_columns(matrix[:side, :side])
         if len(pivots) == min(rows, cols):
             return pivots
-    return elimination.eliminate(storage_of(matrix), reduce=False)[1]
+    return elimination.eliminate(storage_of(matrix), reduce=False)[1].columns
 
 
 def other_indices(size: int, indices: Indices) -> Indices:
@@ -51,7 +61,7 @@ def det(a: Any) -> int:
 
 def rref(a: Any) -> tuple[Matrix, Indices]:
     """The reduced row echelon form, in the shape of `a`, and the pivot columns."""
-    return reduce_in_place(Matrix(a))
+    return eliminate(Matrix(a))[:2]
 
 
 def row_space(a: Any) -> Matrix:
@@ -71,7 +81,7 @@ def null_space(a: Any) -> Matrix:
     cols = matrix.shape[1]
     # With pivots sought from the right, each basis vector starts at its own free column, so the
     # basis is born reduced.
-    reduced, mirrored = reduce_in_place(matrix[:, ::-1])
+    reduced, mirrored, _ = eliminate(matrix, order=slice(None, None, -1))
     pivots = cols - 1 - mirrored
     free = other_indices(cols, pivots)
     columns = Matrix.zeros(cols, len(free), device=matrix.device)
@@ -113,10 +123,35 @@ def solve(a: Any, b: Any) -> Any:
     """An x with a @ x == b, whose free variables are 0. A 1-D `b` gives a 1-D `uint8` array."""
     left, right, is_vector = right_hand_side(a, b)
     cols = left.shape[1]
-    reduced, pivots = reduce_in_place(hstack([left, right]))
+    echelon = _eliminate_first_square(left, right)
+    if echelon is not None:
+        pivots, values = echelon.pivots, pivot_values(echelon, right, is_vector)
+        # More columns cannot change this solution, but more rows can rule it out.
+        if len(left) < cols or left @ values == right:
+            return as_solution(values, pivots, cols, is_vector)
+    echelon = eliminate(left.copy(), right=right)
+    return as_solution(pivot_values(echelon, right, is_vector), echelon.pivots, cols, is_vector)
+
+
+def _eliminate_first_square(left: Matrix, right: Matrix) -> Echelon | None:
+    """Of a long system, if that part is consistent and has full rank, as it often does."""
+    side = min(left.shape) + SPARE_LINES
+    if max(left.shape) < LONG_RATIO * side or 0 in left.shape:
+        return None
+    square = left[:side, :side]
+    cols = square.shape[1]
+    echelon = eliminate(square, right=right[:side])
+    return echelon if len(echelon.pivots) == min(left.shape) and echelon.pivots[-1] < cols else None
+
+
+def pivot_values(echelon: Echelon, right: Matrix, is_vector: bool) -> Matrix:
+    """The pivot variables, from an elimination with this right-hand side."""
+    reduced, pivots, _ = echelon
+    cols = reduced.shape[1] - right.shape[1]
     if len(pivots) and pivots[-1] >= cols:
         raise inconsistency(int(pivots[pivots >= cols][0]) - cols, is_vector)
-    return as_solution(reduced[: len(pivots), cols:], pivots, cols, is_vector)
+    values: Matrix = reduced[: len(pivots), cols:]
+    return values
 
 
 def inv(a: Any) -> Matrix:
@@ -139,6 +174,6 @@ def quotient_basis(space: Any, subspace: Any) -> Matrix:
     whole, part = as_matrices(space, subspace)
     if whole.shape[1] != part.shape[1]:
         raise ValueError(f"space has {whole.shape[1]} columns, and subspace {part.shape[1]}")
-    reduced, pivots = reduce_in_place(vstack([whole, part]))
+    reduced, pivots, _ = eliminate(vstack([whole, part]))
     result: Matrix = reduced[np.flatnonzero(~np.isin(pivots, pivot_columns(part)))]
     return result

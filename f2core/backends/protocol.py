@@ -15,6 +15,13 @@ from f2core.base.dlpack import Request
 B = TypeVar("B", bound=Block)
 
 
+class Pivots(NamedTuple):
+    """What an elimination finds. These rows and columns meet in an invertible square."""
+
+    columns: Indices  # ascending
+    rows: Indices  # in no order, and not always the same ones from one run to the next
+
+
 class Backend(Protocol[B]):
     name: str  # "cpu" or "cuda:N"
 
@@ -51,8 +58,8 @@ class Backend(Protocol[B]):
     def multiply(self, c: B, a: B, b: B, *, b_transposed: bool, accumulate: bool) -> None:
         """c = a @ b, or c += a @ b. With `b_transposed`, the argument holds the transpose of b."""
 
-    def eliminate(self, block: B, *, reduce: bool) -> Indices:
-        """The pivot columns. The block ends in reduced row echelon form, or else undefined."""
+    def eliminate(self, block: B, *, reduce: bool) -> Pivots:
+        """With `reduce`, the block ends in reduced row echelon form, and otherwise undefined."""
 
     def equal(self, a: B, b: B) -> bool: ...
 
@@ -127,8 +134,8 @@ class Gpu(Backend[B], Protocol[B]):
 
     def eliminate_in_blocks(
         self, source: HostBlock, result: HostBlock | None, width: int, copier: HostCopier
-    ) -> Indices:
-        """The pivot columns, with `width` columns on the GPU at a time. `source` is only read.
+    ) -> Pivots:
+        """With `width` columns on the GPU at a time. `source` is only read.
 
         `result`, if given, is zero, and gets the reduced form.
         """

@@ -111,6 +111,7 @@ def _numbers(pair: Choice | Solver) -> Indices:
 
 def _independent(*choices: Choice) -> Choice:
     rows = stacking.vstack(rows for rows, _ in choices)
+    # Not the rows that an elimination chose: a task that is run again must keep the same ones.
     kept = linalg.pivot_columns(rows.T)
     return Block(rows[kept]), np.concatenate([numbers for _, numbers in choices])[kept]
 

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from f2core.backends import cpu
 from f2core.backends.gpu.plan import rates
-from f2core.backends.protocol import Gpu, cloned
+from f2core.backends.protocol import Gpu, Pivots, cloned
 from f2core.base import progress
-from f2core.base.blocks import HostBlock, Indices, bands, limbs_per_row
+from f2core.base.blocks import HostBlock, bands, limbs_per_row
 from f2core.engine import pieces, route
 from f2core.engine.executor import Executor, logger
 from f2core.engine.products import SMALL_VOLUME
@@ -17,11 +19,11 @@ from f2core.errors import SingularMatrixError
 # The part of a CPU elimination that threads do not shorten, for each pivot and each row and column.
 CPU_SERIAL_SECONDS = 0.075e-9
 
-Outcome = tuple[Storage, Indices]
+Outcome = tuple[Storage, Pivots]
 
 
 def eliminate(source: Storage, *, reduce: bool) -> Outcome:
-    """The reduced row echelon form and the pivot columns. Without `reduce`, only the latter count.
+    """The reduced row echelon form and the pivots. Without `reduce`, only the latter count.
 
     `source` is the caller's to give up: if nothing shares its block, that is overwritten.
     """
@@ -36,7 +38,7 @@ def inverse(a: Storage, executor: Executor) -> Storage:
     backend.copy(both.column_window(0, size), a.block)
     backend.copy(both.column_window(split, split + size), backend.identity(size))
     reduced, pivots = executor.run(Elimination(Storage(backend, both), True))
-    if (rank := int((pivots < size).sum())) < size:
+    if (rank := int((pivots.columns < size).sum())) < size:
         raise SingularMatrixError(f"the {size}x{size} matrix has rank {rank}, so it has no inverse")
     return Storage(backend, cloned(backend, reduced.block.column_window(split, split + size)))
 
@@ -83,22 +85,25 @@ class Elimination:
         return work.to(cpu.BACKEND) if reduce else source, pivots
 
     def _fold_rows(self, executor: Executor, height: int) -> Outcome:
-        """Reduces each band of rows together with a basis of all the rows before it."""
+        """Keeps the rows that span each band together with all the rows before it."""
         (rows, cols), backend = self.source.shape, cpu.BACKEND
-        basis = backend.empty(0, cols)
+        basis, numbers = backend.empty(0, cols), np.empty(0, np.int64)
         with progress.in_stages("elimination", rows) as stage:
             for band in bands(rows, height):
-                both = backend.empty(basis.rows + len(band), cols)
-                backend.copy(both.row_window(range(basis.rows)), basis)
+                both = Storage(backend, backend.empty(basis.rows + len(band), cols))
+                backend.copy(both.on_host.row_window(range(basis.rows)), basis)
                 below = pieces.window(self.source, band, range(cols)).upright().on_host
-                backend.copy(both.row_window(range(basis.rows, both.rows)), below)
+                backend.copy(both.on_host.row_window(range(basis.rows, both.block.rows)), below)
                 with stage(len(band)):
-                    reduced, pivots = executor.run(Elimination(Storage(backend, both), True))
-                basis = reduced.on_host.row_window(range(len(pivots)))
-                if len(pivots) == cols:
+                    columns, chosen = executor.run(Elimination(both.share(), False))[1]
+                numbers = np.concatenate([numbers, np.arange(band.start, band.stop)])[chosen]
+                basis = backend.empty(len(chosen), cols)
+                backend.gather_rows(basis, both.on_host, chosen)
+                if len(chosen) == cols:
                     break
         if not self.reduce:
-            return self.source, pivots
+            return self.source, Pivots(columns, numbers)
+        reduced = executor.run(Elimination(Storage(backend, basis), True))[0]
         result = backend.constant(rows, cols, 0)
-        backend.copy(result.row_window(range(basis.rows)), basis)
-        return Storage(backend, result), pivots
+        backend.copy(result.row_window(range(basis.rows)), reduced.on_host)
+        return Storage(backend, result), Pivots(columns, numbers)

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 
 import f2core
 from f2core import Matrix
+from f2core.algebra.matrix import storage_of
 from f2core.backends.gpu.plan import planner, strassen_planner
 from f2core.cli.bench.rref_suite import is_reduced_form
+from f2core.engine.elimination import eliminate
 from profiles import PROFILES
 from support import assert_holds, bits, of_rank, seconds_to_interrupt, textbook_rref
 
@@ -25,6 +27,9 @@ def assert_reduces(entries, device):
     assert_holds(reduced, expected)
     assert f2core.rank(matrix) == f2core.rank(matrix.T) == len(expected_pivots)
     assert_holds(matrix, entries)
+    for reduce in (False, True):
+        columns, rows = eliminate(storage_of(matrix.copy()), reduce=reduce)[1]
+        assert len(textbook_rref(entries[rows][:, columns])[1]) == len(rows) == len(pivots)
 
 
 @pytest.mark.parametrize("profile", PROFILES)

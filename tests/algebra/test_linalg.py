@@ -1,6 +1,7 @@
 """The operations derived from elimination, and stacking."""
 
 import copy
+import logging
 
 import numpy as np
 import pytest
@@ -166,3 +167,50 @@ def test_a_long_side_costs_no_square(device):
 def test_misuse_is_explained(misuse, error, cause):
     with pytest.raises(error, match=cause):
         misuse(Matrix.zeros(2, 3))
+
+
+@pytest.mark.parametrize("shape", [(20, 700), (700, 20)])
+@pytest.mark.parametrize("blank", [0, 200])
+def test_a_long_system_has_the_textbook_solution(device, shape, blank):
+    a = bits(*shape)
+    (a if shape[0] > shape[1] else a.T)[:blank] = 0  # then its first square settles nothing
+    b = product(a, bits(shape[1], 3))
+    reduced, pivots = textbook_rref(np.hstack([a, b]))
+    expected = np.zeros((shape[1], 3), np.uint8)
+    expected[pivots] = reduced[: len(pivots), shape[1] :]
+    assert_holds(f2core.solve(Matrix(a, device=device), b), expected)
+
+
+@pytest.mark.parametrize("wrong_rows", [(699, 699), (699, 3)])
+def test_a_tall_system_names_its_first_inconsistent_column(device, wrong_rows):
+    a = bits(700, 20)
+    b = product(a, bits(20, 3))
+    b[wrong_rows, [1, 2]] ^= 1
+    with pytest.raises(f2core.InconsistentSystemError, match="column 1 of b"):
+        f2core.solve(Matrix(a, device=device), b)
+
+
+@pytest.mark.parametrize("order", [None, np.arange(131)[::-1]])
+@pytest.mark.parametrize("first_is_solvable", [False, True])
+def test_a_factorization_is_the_same_whatever_it_is_asked_first(device, order, first_is_solvable):
+    entries = of_rank(150, 131, 90)
+    a, b = Matrix(entries, device=device), product(entries, bits(131, 70))
+    asked, solving = (f2core.factor(a, column_order=order) for _ in range(2))
+    assert asked.rank == 90
+    if not first_is_solvable:
+        with pytest.raises(f2core.InconsistentSystemError):
+            solving.solve(bits(150, 2))
+    for _ in range(2):
+        assert solving.solve(b) == asked.solve(b)
+    assert_holds(a @ solving.solve(b), b)
+    assert (solving.rref, solving.transform) == (asked.rref, asked.transform)
+    assert solving.null_space() == asked.null_space()
+
+
+def test_the_first_solve_is_the_only_elimination_and_keeps_the_settings(caplog):
+    a = of_rank(150, 131, 90)
+    factors = f2core.factor(a)
+    with caplog.at_level(logging.DEBUG, "f2core"), f2core.config(backend="cuda"):
+        factors.solve(a[:, 7])
+        assert (factors.rank, factors.rref.shape) == (90, a.shape)
+    assert caplog.text.count("elimination of") == caplog.text.count("on cpu") == 1

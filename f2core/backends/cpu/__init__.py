@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f2core.backends.cpu import _native
-from f2core.backends.protocol import HostCopier
+from f2core.backends.protocol import HostCopier, Pivots
 from f2core.base import limits, progress, settings
 from f2core.base.blocks import HostBlock, Indices, bands
 from f2core.errors import BackendUnavailableError
@@ -126,13 +126,15 @@ class CpuBackend:
             with _tracked_engine("product") as engine:
                 engine.multiply(*arguments)
 
-    def eliminate(self, block: HostBlock, *, reduce: bool) -> Indices:
-        pivots = np.empty(min(block.rows, block.cols), np.int64)
-        small = block.rows * block.cols * len(pivots) < SMALLEST_TRACKED_VOLUME
+    def eliminate(self, block: HostBlock, *, reduce: bool) -> Pivots:
+        most = min(block.rows, block.cols)
+        found = np.empty(2 * most, np.int64)
+        small = block.rows * block.cols * most < SMALLEST_TRACKED_VOLUME
         with (
             contextlib.nullcontext(_engine()) if small else _tracked_engine("elimination") as engine
         ):
-            return pivots[: engine.eliminate(block.limbs, block.cols, reduce, pivots)].copy()
+            rank = engine.eliminate(block.limbs, block.cols, reduce, found)
+        return Pivots(found[:rank].copy(), found[most : most + rank])
 
     def equal(self, a: HostBlock, b: HostBlock) -> bool:
         return _engine().equal(a.limbs, b.limbs, a.cols)

@@ -12,7 +12,7 @@ from f2core.backends.gpu.plan import planner
 from f2core.backends.gpu.runtime import transfer
 from f2core.backends.gpu.runtime.device import Device, reading
 from f2core.backends.gpu.runtime.memory import DeviceBlock
-from f2core.backends.protocol import HostCopier, HostProduct, TilePlan
+from f2core.backends.protocol import HostCopier, HostProduct, Pivots, TilePlan
 from f2core.base import dlpack
 from f2core.base.blocks import HostBlock, Indices, bands
 
@@ -90,7 +90,7 @@ class GpuBackend:
         with self.device as streams:
             strassen.multiply(self.device, streams.compute, c, a, b, b_transposed, accumulate)
 
-    def eliminate(self, block: DeviceBlock, *, reduce: bool) -> Indices:
+    def eliminate(self, block: DeviceBlock, *, reduce: bool) -> Pivots:
         return elimination.eliminate(self.device, block, reduce)
 
     def equal(self, a: DeviceBlock, b: DeviceBlock) -> bool:
@@ -128,7 +128,7 @@ class GpuBackend:
 
     def eliminate_in_blocks(
         self, source: HostBlock, result: HostBlock | None, width: int, copier: HostCopier
-    ) -> Indices:
+    ) -> Pivots:
         return blocked_elimination.eliminate(self.device, source, result, width, copier)
 
     def pack_tensor(self, tensor: object) -> tuple[DeviceBlock, bool]:

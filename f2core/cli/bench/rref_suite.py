@@ -21,6 +21,7 @@ CPU_SIZES, GPU_SIZES = (1024, 4096, 8192), (8192, 32768)
 LARGEST_SERIAL_SIZE, LARGEST_STRUCTURED_SIZE = 8192, 32768
 # The shapes of a surface code's detector error model, and of a step in an Adams resolution.
 DECODING_SHAPE, TOPOLOGY_SHAPE = (336, 5473), (3055, 1_770_153)
+THIN_SHAPE = 2048, 524_288
 ONES_PER_COLUMN = 3
 SAMPLED_ROWS = 64
 
@@ -30,25 +31,23 @@ def run_on_cpu(sizes: Sequence[int] | None, files: Sequence[str]) -> Iterator[Me
         for size in sizes or CPU_SIZES:
             yield from _beside_m4ri("full rank", Matrix.random(size, size))
             yield from _beside_m4ri("half rank", _half_rank(size, "cpu"))
+            yield _beside_product(Matrix.random(size, size))
+            yield _first_solve(Matrix.random(size, size))
         yield from _ordered_statistics()
-        yield from _other_matrices("cpu", files, with_topology=not sizes)
+        yield from _other_matrices("cpu", files, with_long_ones=not sizes)
 
 
 def run_on_gpu(sizes: Sequence[int] | None, files: Sequence[str]) -> Iterator[Measurement]:
     for size in sizes or GPU_SIZES:
-        yield _reduce("rref, full rank", Matrix.random(size, size, device="cuda"))
-        half = _half_rank(size, "cuda")
-        reduction = _reduce("rref, half rank", half)
-        rank = reduction.notes["rank"]
-        yield reduction
-        (timing,) = time_calls(functools.partial(linalg.rank, half))
-        yield _result("rank, half rank", half, timing, timing.result == rank)
-        del half
+        yield from _reduce_and_rank("full rank", Matrix.random(size, size, device="cuda"))
+        yield from _reduce_and_rank("half rank", _half_rank(size, "cuda"))
         if size <= LARGEST_STRUCTURED_SIZE:
+            yield _invert(size)
+            yield _first_solve(Matrix.random(size, size, device="cuda"))
             order = np.random.default_rng().permutation(size)
             yield _beside_dense("permutation", Matrix.identity(size, device="cuda")[order])
             yield _beside_dense("sparse code", _sparse_code(size // 2 + 1, size).to("cuda"))
-    yield from _other_matrices("cuda", files, with_topology=not sizes)
+    yield from _other_matrices("cuda", files, with_long_ones=not sizes)
 
 
 def _half_rank(size: int, device: str) -> Matrix:
@@ -104,6 +103,42 @@ def _reduce(case: str, a: Matrix) -> Measurement:
     return _result(case, a, timing, correct, rank=len(timing.result[1]), **extra)
 
 
+def _reduce_and_rank(kind: str, a: Matrix) -> Iterator[Measurement]:
+    yield (reduction := _reduce(f"rref, {kind}", a))
+    (timing,) = time_calls(functools.partial(linalg.rank, a))
+    yield _result(f"rank, {kind}", a, timing, timing.result == reduction.notes["rank"])
+
+
+def _invert(size: int) -> Measurement:
+    while not linalg.det(a := Matrix.random(size, size, device="cuda")):
+        pass
+    (timing,) = time_calls(functools.partial(linalg.inv, a), finish=system.synchronize)
+    return _result("inv", a, timing, timing.result @ a == Matrix.identity(size, device="cuda"))
+
+
+def _first_solve(a: Matrix) -> Measurement:
+    b = a @ Matrix.random(len(a), 1, device=a.device)
+    ours, plain = time_calls(
+        lambda: factor(a).solve(b), lambda: linalg.solve(a, b), finish=system.synchronize
+    )
+    correct = a @ ours.result == b
+    return _result("first factor(a).solve(b)", a, ours, correct, times_solve=ratio(ours, plain))
+
+
+def _beside_product(a: Matrix) -> Measurement:
+    ours, product = time_calls(lambda: linalg.rref(a), lambda: a @ a)
+    correct = is_reduced_form(a, *ours.result)
+    return _result("rref beside a product", a, ours, correct, products=ratio(ours, product))
+
+
+def _thin_pivots(device: str) -> Matrix:
+    """A random square, with zero columns between its own."""
+    (rows, cols), step = THIN_SHAPE, THIN_SHAPE[1] // THIN_SHAPE[0]
+    columns = Matrix.zeros(cols, rows, device=device)
+    columns[::step] = Matrix.random(rows, rows, device=device)
+    return columns.T + Matrix.zeros(rows, cols, device=device)
+
+
 def _beside_dense(case: str, a: Matrix) -> Measurement:
     ours, dense = _time_rref(a, Matrix.random(*a.shape, device=a.device))
     correct = is_reduced_form(a, *ours.result)
@@ -111,11 +146,13 @@ def _beside_dense(case: str, a: Matrix) -> Measurement:
 
 
 def _other_matrices(
-    device: str, files: Sequence[str], with_topology: bool
+    device: str, files: Sequence[str], with_long_ones: bool
 ) -> Iterator[Measurement]:
     for path in files:
         yield _beside_dense("file", io.load(path, device=device))
-    for shape in (TOPOLOGY_SHAPE, TOPOLOGY_SHAPE[::-1]) if with_topology else ():
+    if with_long_ones:
+        yield _beside_dense("thin pivots", _thin_pivots(device))
+    for shape in (TOPOLOGY_SHAPE, TOPOLOGY_SHAPE[::-1]) if with_long_ones else ():
         yield _reduce("rref", Matrix.random(*shape, device=device))
 
 

@@ -106,4 +106,4 @@ def test_a_failure_within_an_elimination_reaches_the_caller(threads):
     limbs = cpu.BACKEND.random(16384, 16384, 1).limbs
     engine = cpu._native.Engine("portable", threads).reporting_to(report)
     with pytest.raises(KeyboardInterrupt):
-        engine.eliminate(limbs, 16384, True, np.empty(16384, np.int64))
+        engine.eliminate(limbs, 16384, True, np.empty(2 * 16384, np.int64))

@@ -140,10 +140,12 @@ void bind_writers(nb::class_<Engine>& engine) {
   engine.def("pack", [](const Engine& self, Limbs target, ConstEntries source) {
     self.run(pack, bits(target, source.shape(0), source.shape(1)), bytes(source));
   });
+  // `found` gets the pivot columns in its first half, and the source rows in its second.
   engine.def("eliminate",
-             [](const Engine& self, Limbs a, int64_t cols, bool reduce, Numbers pivots) {
-               require(int64_t(pivots.shape(0)) == std::min<int64_t>(a.shape(0), cols));
-               return self.run(eliminate, bits(a, cols), reduce, pivots.data());
+             [](const Engine& self, Limbs a, int64_t cols, bool reduce, Numbers found) {
+               const int64_t most = std::min<int64_t>(a.shape(0), cols);
+               require(int64_t(found.shape(0)) == 2 * most);
+               return self.run(eliminate, bits(a, cols), reduce, found.data(), found.data() + most);
              });
   engine.def("multiply", [](const Engine& self, Limbs c, ConstLimbs a, ConstLimbs b, int64_t depth,
                             int64_t cols, bool b_transposed, bool accumulate) {

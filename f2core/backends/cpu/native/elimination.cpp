@@ -1,6 +1,7 @@
 #include "elimination.hpp"
 
 #include <bit>
+#include <unordered_map>
 
 #include "back_substitution.hpp"
 #include "look_ahead.hpp"
@@ -38,12 +39,13 @@ class ForwardSweep {
       : context_(context), a_(a), reduce_(reduce), block_(context.part(0), reduce) {}
 
   // Returns the rank.
-  int64_t run(int64_t* pivots, std::vector<Step>& steps) {
+  int64_t run(int64_t* pivots, int64_t* sources, std::vector<Step>& steps) {
     bool found_ahead = false;
     while (rank_ < a_.rows && col_ < a_.cols) {
       const BitView active = remainder();
       if (!found_ahead) block_.find(active, choose_depth(context_, active));
       if (reduce_ && block_.rank() > 0) steps.push_back({rank_, col_, block_.columns()});
+      for (int64_t row : block_.sources()) *sources++ = original_row(rank_ + row);
       for (int64_t column : block_.pivots()) pivots[rank_++] = col_ + column;
       col_ += block_.width();
       const Context step =
@@ -69,12 +71,22 @@ class ForwardSweep {
   // The rows without a pivot, in the columns that have not been searched.
   BitView remainder() const { return a_.rows_from(rank_, a_.rows).columns_from(col_, a_.cols); }
 
-  void form_pivot_rows(Context context, BitView active) const {
+  int64_t original_row(int64_t row) const {
+    const auto found = moved_.find(row);
+    return found == moved_.end() ? row : found->second;
+  }
+
+  void form_pivot_rows(Context context, BitView active) {
     const bool all_pivots = block_.rank() == block_.width();
     const int64_t first =
         reduce_ && !all_pivots ? block_.columns().leading_columns() : block_.width();
     if (first == active.cols) return;
     const std::vector<int64_t> order = bring_to_top(context, active, block_.sources());
+    const int64_t top = a_.rows - active.rows;
+    for (int64_t i = 0; i < block_.rank(); i++) {
+      const int64_t vacated = block_.sources()[i];
+      if (vacated != order[i]) moved_[top + vacated] = original_row(top + order[i]);
+    }
     transform_rows(context, active.rows_from(0, block_.rank()).columns_from(first, active.cols),
                    block_.transform(), order, scratch_budget(a_));
   }
@@ -105,12 +117,13 @@ class ForwardSweep {
   BitView a_;
   bool reduce_;
   PivotBlock block_;
+  std::unordered_map<int64_t, int64_t> moved_;  // the first place of each row that gave way
   int64_t rank_ = 0, col_ = 0, swept_ = 0;
 };
 
 }  // namespace
 
-int64_t eliminate(Context context, BitView a, bool reduce, int64_t* pivots) {
+int64_t eliminate(Context context, BitView a, bool reduce, int64_t* pivots, int64_t* sources) {
   if (a.rows == 0 || a.cols == 0) return 0;
   const double rows = a.rows;
   const double back_volume = reduce && a.cols > a.rows ? rows * rows * (a.cols - a.rows) / 2 : 0;
@@ -119,7 +132,7 @@ int64_t eliminate(Context context, BitView a, bool reduce, int64_t* pivots) {
   int64_t rank, swept;
   {
     ForwardSweep sweep(context.part(1 - back_share), a, reduce);
-    rank = sweep.run(pivots, steps), swept = sweep.swept();
+    rank = sweep.run(pivots, sources, steps), swept = sweep.swept();
   }
   substitute_back(context.part(back_share), a, steps, pivots, swept);
   return rank;

@@ -7,8 +7,6 @@ waits on the host. So the matrix is only read, and the updates take rows x rank 
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from f2core.backends.gpu.offload.slots import Slots
 from f2core.backends.gpu.ops import strassen
 from f2core.backends.gpu.ops.sweep import Sweep
@@ -18,7 +16,7 @@ from f2core.backends.gpu.runtime import transfer
 from f2core.backends.gpu.runtime.device import Device, logger
 from f2core.backends.gpu.runtime.memory import DeviceBlock
 from f2core.backends.gpu.runtime.transfer import Bus, open_bus
-from f2core.backends.protocol import HostCopier
+from f2core.backends.protocol import HostCopier, Pivots
 from f2core.base import host_memory, progress
 from f2core.base.blocks import HostBlock, Indices, bands
 
@@ -34,8 +32,8 @@ class StoredUpdate(NamedTuple):
 
 def eliminate(
     device: Device, source: HostBlock, result: HostBlock | None, width: int, copier: HostCopier
-) -> Indices:
-    """The pivot columns. `result` is zero, and gets the reduced form. No side is zero."""
+) -> Pivots:
+    """`result` is zero, and gets the reduced form. No side is zero."""
     shape = source.rows, source.cols
     with open_bus(device, copier) as bus:
         logger.debug("elimination of %s on %s: streamed by %d columns", shape, device.name, width)
@@ -52,7 +50,7 @@ def _sweep_blocks(
     result: HostBlock | None,
     width: int,
     report: Callable[[int], object] | None,
-) -> Indices:
+) -> Pivots:
     device, rows, cols, updates = bus.device, source.rows, source.cols, list[StoredUpdate]()
     host_bytes = result.limbs.nbytes if result else 0
     sweep, slot = Sweep(device, bus.streams, rows, width), Slots(bus, rows, width, 1)
@@ -75,7 +73,7 @@ def _sweep_blocks(
             _bring_down(bus, result.column_window(columns.start, columns.stop), block, sweep)
         if report:
             report(columns.stop)
-    return np.sort(np.concatenate(sweep.pivots))
+    return Pivots(*sweep.outcome())
 
 
 def _catch_up(bus: Bus, block: DeviceBlock, updates: list[StoredUpdate]) -> None:

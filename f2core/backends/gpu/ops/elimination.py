@@ -19,6 +19,7 @@ from f2core.backends.gpu.runtime import transfer
 from f2core.backends.gpu.runtime.device import Device
 from f2core.backends.gpu.runtime.memory import DeviceBlock
 from f2core.backends.gpu.runtime.streams import StreamSet
+from f2core.backends.protocol import Pivots
 from f2core.base import progress
 from f2core.base.blocks import Indices, bands
 
@@ -31,24 +32,24 @@ class ForwardElimination:
         block.allocation.before_writing(self.stream)
         self.sweep = Sweep(device, streams, block.rows, block.cols)
         self.work = block  # the rows that no earlier stage has taken
-        self.stages: list[Indices] = []
+        self.stages: list[Pivots] = []
+        self._original_rows: Indices | None = None  # of `work`, once rows have moved
 
-    def run(self) -> list[Indices]:
-        """The pivot columns of each stage. Without `reduce`, the pivot rows are not kept."""
+    def run(self) -> list[Pivots]:
+        """The pivots of each stage. Without `reduce`, the pivot rows are not kept."""
         start, cols, sweep = 0, self.work.cols, self.sweep
         with progress.track("elimination", cols) as report:
             while start < cols and sweep.rows_left:
                 pivot_rows = self.work.rows - sweep.rows_left
                 if planner.worth_setting_aside(pivot_rows, sweep.rows_left, cols - start):
-                    self._end_stage(start)
-                    sweep.start_with_rows(self.work.rows)
+                    self._set_aside(start)
                 if width := self._block_width(start):
                     start = self._advance_by_block(start, start + width, report)
                 else:
                     start = sweep.advance(self.work, 0, start)
                 if report:
                     report(start)
-        self._end_stage(cols)
+        self._end_last_stage()
         return self.stages
 
     def _block_width(self, start: int) -> int:
@@ -68,40 +69,56 @@ class ForwardElimination:
         rest, top = work.column_window(stop, work.cols), 0
         if starts_stage and not self.reduce:  # a rank has no use for the updated pivot rows
             top, (multipliers, rows) = work.rows - sweep.rows_left, pending
-            old, new = _moves(sweep.outcome()[1])
-            self._move_rows(rest, old, new)
+            old, new = self._set_aside(stop)
             self._move_rows(multipliers, old[top:], new[top:])
-            position = np.full(work.rows + 1, -1)  # so that -1 stays -1
-            position[old] = new
-            pending = update.Update(multipliers.row_window(range(top, work.rows)), position[rows])
-            self._end_stage(work.cols)
-            sweep.start_with_rows(self.work.rows)
+            sources = np.where(rows < 0, -1, np.cumsum(rows >= 0) - 1)  # now the top rows, in order
+            pending = update.Update(multipliers.row_window(range(top, work.rows)), sources)
         update.apply(self.device, self.stream, pending, rest, top)
         return stop
 
-    def _end_stage(self, start: int) -> None:
-        """A rank needs only the rows without a pivot, and only from column `start` on."""
-        (pivots, sources), work = self.sweep.outcome(), self.work
-        count = len(pivots)
-        self.stages.append(pivots)
-        self.work = work.row_window(range(count, work.rows))
-        if self.reduce and count:
-            first = int(pivots[0]) // planner.LINE_BITS * planner.LINE_BITS  # zeros come before
-            self._move_rows(work.column_window(first, work.cols), *_moves(sources))
-        elif start < work.cols:
-            old, new = _moves(sources)
-            self._move_rows(work.column_window(start, work.cols), old[count:], new[count:])
+    def _end_stage(self) -> tuple[int, Indices]:
+        """Returns a column before which the stage's rows are zero, and its source rows."""
+        pivots, sources = self.sweep.outcome()
+        original = sources if self._original_rows is None else self._original_rows[sources]
+        self.stages.append(Pivots(pivots, original))
+        first = int(pivots[0]) if len(pivots) else 0
+        return first - first % planner.LINE_BITS, sources
 
-    def _move_rows(self, block: DeviceBlock, old: Indices, new: Indices) -> None:
-        """In place, a band of columns at a time."""
+    def _set_aside(self, start: int) -> tuple[Indices, Indices]:
+        """Ends a stage at column `start`. Returns the old and new numbers of the rows that move."""
+        (first, sources), work = self._end_stage(), self.work
+        old, new = _moves(sources)
+        self._move_rows(work.column_window(first if self.reduce else start, work.cols), old, new)
+        original = np.arange(work.rows) if self._original_rows is None else self._original_rows
+        original[new] = original[old]
+        self._original_rows = original[len(sources) :]
+        self.work = work.row_window(range(len(sources), work.rows))
+        self.sweep.start_with_rows(self.work.rows)
+        return old, new
+
+    def _end_last_stage(self) -> None:
+        """The rows without a pivot are now zero, so they need not be moved."""
+        (first, sources), work = self._end_stage(), self.work
+        if self.reduce and len(sources):
+            rest = work.column_window(first, work.cols)
+            self._move_rows(rest, sources, None)
+            zeros = rest.row_window(range(len(sources), work.rows))
+            self.device.write(self.stream, "fill_constant", zeros, 0)
+
+    def _move_rows(self, block: DeviceBlock, old: Indices, new: Indices | None) -> None:
+        """In place, a band of columns at a time. Without `new`, they go to the top in order."""
         device, stream = self.device, self.stream
-        indices = transfer.upload_array(device, stream, np.concatenate([old, new]))
+        numbers = old if new is None else np.concatenate([old, new])
+        indices = transfer.upload_array(device, stream, numbers)
         for cols in bands(block.cols, planner.sorting_band(block.rows, block.cols, len(old))):
             band = block.column_window(cols.start, cols.stop)
             moving = device.allocate(stream, len(old), band.cols)
             device.write(stream, "gather_rows", moving, band, indices.address)
-            arguments = band.view(), moving.view(), indices.address + old.nbytes
-            device.launch_over(stream, "scatter_rows", moving.total_limbs, *arguments)
+            if new is None:
+                device.write(stream, "copy_limbs", band.row_window(range(len(old))), moving)
+            else:
+                arguments = band.view(), moving.view(), indices.address + old.nbytes
+                device.launch_over(stream, "scatter_rows", moving.total_limbs, *arguments)
             del moving
 
 
@@ -114,11 +131,14 @@ def _moves(sources: Indices) -> tuple[Indices, Indices]:
     return np.concatenate([sources, displaced]), np.concatenate([np.arange(count), vacated])
 
 
-def eliminate(device: Device, block: DeviceBlock, reduce: bool) -> Indices:
+def eliminate(device: Device, block: DeviceBlock, reduce: bool) -> Pivots:
     if block.total_limbs == 0:
-        return np.empty(0, np.int64)
+        return Pivots(np.empty(0, np.int64), np.empty(0, np.int64))
     with device as streams:
         stages = ForwardElimination(device, streams, block, reduce).run()
+        if len(stages) == 1:
+            return stages[0]
+        columns, rows = map(list, zip(*stages, strict=True))
         if reduce:
-            substitution.substitute_back(device, streams.compute, block, stages)
-    return np.concatenate(stages)
+            substitution.substitute_back(device, streams.compute, block, columns)
+    return Pivots(np.concatenate(columns), np.concatenate(rows))

@@ -18,8 +18,6 @@ def substitute_back(
 
     The pivot rows are in order, and those of one stage are already reduced among themselves.
     """
-    if len(stages) == 1:
-        return
     pivots = np.concatenate(stages)
     free = np.append(np.delete(np.arange(block.cols), pivots), block.cols)
     depth, stop = planner.substitution_depth(block.rows, block.cols), len(pivots)

@@ -78,6 +78,7 @@ class Sweep:
     ) -> Update | None:
         """Sweep all of `block`. Returns what the columns after it still need, if anything.
 
+        The update's rows are in the order of their pivots.
         The row operations are also done to a record, whose column c starts as the unit vector of
         the row that is chosen for c.
         """
@@ -97,6 +98,7 @@ class Sweep:
         self.search.adopt(record, indices.address)
         if len(columns) >= DENSEST_COMPACTED * block.cols:
             return Update(record, sources)
+        columns.sort()
         transposed = product.right_operand(device, stream, record, False)
         del record
         transposed = transfer.gather_rows(device, stream, transposed, columns)

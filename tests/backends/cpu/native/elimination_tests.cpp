@@ -99,7 +99,8 @@ void check_elimination(const Kernels& kernels, const char* name, int64_t rows, i
     Row limbs = lay_out(example.given, margin);
     const BitView view{limbs.data() + margin, (cols + 63) / 64 + 2 * margin, rows, cols};
     std::vector<int64_t> pivots(std::min(rows, cols));
-    pivots.resize(eliminate(context, view, reduce, pivots.data()));
+    std::vector<int64_t> sources(pivots.size());
+    pivots.resize(eliminate(context, view, reduce, pivots.data(), sources.data()));
     check(pivots == example.pivots, "pivots");
     check(!reduce || limbs == lay_out(example.reduced, margin), "reduced form");
   }
