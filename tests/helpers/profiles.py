@@ -1,8 +1,12 @@
-"""Matrices whose pivots lie in awkward places."""
+"""Matrices whose pivots lie in awkward places, and the check of their elimination."""
 
 import numpy as np
 
-from support import bits, of_rank, product
+import f2core
+from f2core import Matrix
+from f2core.algebra.matrix import storage_of
+from f2core.engine.elimination import eliminate
+from support import assert_holds, bits, of_rank, product, textbook_rref
 
 
 def shuffled(entries, axis=0):
@@ -51,3 +55,18 @@ PROFILES = {
     "triangular": lambda rows, cols: np.triu(bits(rows, cols))[::-1],
     "sparse": lambda rows, cols: bits(rows, cols, density=4 / (min(rows, cols) + 4)),
 }
+
+
+def assert_reduces(entries, device):
+    expected, expected_pivots = textbook_rref(entries)
+    matrix = Matrix(entries, device=device)
+    reduced, pivots = f2core.rref(matrix)
+    assert pivots.tolist() == expected_pivots
+    assert reduced.device == matrix.device
+    assert_holds(reduced, expected)
+    assert f2core.rank(matrix) == f2core.rank(matrix.T) == len(expected_pivots)
+    assert_holds(matrix, entries)
+    for reduce in (False, True):
+        columns, rows = eliminate(storage_of(matrix.copy()), reduce=reduce)[1]
+        with f2core.config(backend="cpu"):
+            assert f2core.rank(entries[rows][:, columns]) == len(rows) == len(pivots)

@@ -15,7 +15,7 @@ import numpy as np
 from f2core.backends.gpu.ops import substitution, update
 from f2core.backends.gpu.ops.sweep import Sweep
 from f2core.backends.gpu.plan import planner
-from f2core.backends.gpu.runtime import transfer
+from f2core.backends.gpu.runtime import driver
 from f2core.backends.gpu.runtime.device import Device
 from f2core.backends.gpu.runtime.memory import DeviceBlock
 from f2core.backends.gpu.runtime.streams import StreamSet
@@ -109,17 +109,23 @@ class ForwardElimination:
         """In place, a band of columns at a time. Without `new`, they go to the top in order."""
         device, stream = self.device, self.stream
         numbers = old if new is None else np.concatenate([old, new])
-        indices = transfer.upload_array(device, stream, numbers)
-        for cols in bands(block.cols, planner.sorting_band(block.rows, block.cols, len(old))):
+        if len(old) == 0 or block.cols == 0:
+            return
+        width = min(planner.sorting_band(block.rows, block.cols, len(old)), block.cols)
+        # The row numbers go after the rows themselves, to save a small matrix an allocation.
+        extra_rows = planner.divide_up(len(numbers), planner.row_pitch(width))
+        room = device.allocate(stream, len(old) + extra_rows, width)
+        indices = room.address + 8 * room.pitch * len(old)
+        driver.upload(indices, numbers.ctypes.data, numbers.nbytes, stream.handle)
+        for cols in bands(block.cols, width):
             band = block.column_window(cols.start, cols.stop)
-            moving = device.allocate(stream, len(old), band.cols)
-            device.write(stream, "gather_rows", moving, band, indices.address)
+            moving = room.window(range(len(old)), range(band.cols))
+            device.write(stream, "gather_rows", moving, band, indices)
             if new is None:
                 device.write(stream, "copy_limbs", band.row_window(range(len(old))), moving)
             else:
-                arguments = band.view(), moving.view(), indices.address + old.nbytes
+                arguments = band.view(), moving.view(), indices + old.nbytes
                 device.launch_over(stream, "scatter_rows", moving.total_limbs, *arguments)
-            del moving
 
 
 def _moves(sources: Indices) -> tuple[Indices, Indices]:

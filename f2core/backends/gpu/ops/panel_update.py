@@ -22,6 +22,13 @@ class _Addition(NamedTuple):
     pivot_columns: DeviceBlock
 
 
+class _Buffers(NamedTuple):
+    source_columns: DeviceBlock  # the source rows, transposed
+    pivot_columns: DeviceBlock  # the pivot rows, transposed
+    # With look-ahead there are two: a product reads one while the next search writes the other.
+    multipliers: list[DeviceBlock]
+
+
 class PanelUpdates:
     """For a run of panels of `work`, which share their temporaries. Call `finish` after the last.
 
@@ -34,20 +41,9 @@ class PanelUpdates:
         self.search, self.device, self.stream = search, search.device, search.stream
         self.work, self.record, self._band_cols = work, record, min(band_cols, work.cols)
         self._may_look_ahead = self._band_cols == work.cols and self._is_long(work.cols)
-        # A deferred product reads one panel's multipliers while the next search writes its own.
-        heights = self._band_cols, self._band_cols, work.rows, work.rows * self._may_look_ahead
-        whole = self.device.allocate(self.stream, sum(heights), search.width)
-        tops = [sum(heights[:i]) for i in range(len(heights))]
-        self._source_columns, self._pivot_columns, self._multipliers, self._other_multipliers = (
-            whole.row_window(range(top, top + height))
-            for top, height in zip(tops, heights, strict=True)
-        )
+        self._buffers: _Buffers | None = None
         self._deferred: _Addition | None = None
         self._side_stream = search.streams.upload
-        if self._may_look_ahead:  # Ctrl-C may come before the two streams have joined
-            for block in (whole, work, search.memory):
-                if self._side_stream not in block.allocation.freed_after:
-                    block.allocation.freed_after += (self._side_stream,)
 
     def queue_rounds(self, panels: list[range], slots: range) -> Event:
         """One round of the search and its update, for each of these panels out of a run.
@@ -56,15 +52,13 @@ class PanelUpdates:
         to the next call, which must go on with the next panel.
         """
         search = self.search
+        buffers = self._buffers = self._buffers or self._allocate(1 + self._may_look_ahead)
         for slot in slots:
             cols = panels[slot]
             panel = self.work.column_window(cols.start, cols.stop)
-            if self._deferred:
-                self._multipliers, self._other_multipliers = (
-                    self._other_multipliers,
-                    self._multipliers,
-                )
-            multipliers = self._multipliers.column_window(0, len(cols))
+            multipliers = buffers.multipliers[slot % len(buffers.multipliers)].column_window(
+                0, len(cols)
+            )
             if self._deferred:
                 searched = self._search_beside(self._deferred, panel, multipliers, slot)
             else:
@@ -76,23 +70,40 @@ class PanelUpdates:
             self._update(cols, multipliers, search.sources(slot), search.sources(slot), defers)
         return searched
 
-    def apply_found(self, panel: DeviceBlock, span: range, by_column: int) -> None:
-        """The update after `find_all`, for a panel that holds some of the columns in `span`.
+    def release(self) -> None:
+        """Gives the temporaries back until they are next needed."""
+        self._buffers = None
 
-        With a record, `by_column` is the address of the source row for each column of the span.
+    def apply_found(self, multipliers: DeviceBlock, span: range, by_column: int) -> None:
+        """The update after `find_all`. `multipliers` starts as a copy of its panel.
+
+        That panel holds some of the columns in `span`. With a record, `by_column` is the address
+        of the source row for each column of the span.
         """
-        multipliers, sources = (
-            self._multipliers.column_window(0, panel.cols),
-            self.search.sources(0),
-        )
-        self.device.write(self.stream, "copy_limbs", multipliers, panel)
+        self._buffers, sources = self._allocate(0), self.search.sources(0)
         self.search.adopt(multipliers, sources)
         self._update(span, multipliers, sources, by_column, False)
+        self.release()
 
     def finish(self) -> None:
         if deferred := self._deferred:
             self._deferred = None
             self._add(deferred, range(deferred.target.cols))
+
+    def _allocate(self, multiplier_blocks: int) -> _Buffers:
+        band, rows = self._band_cols, self.work.rows
+        whole = self.device.allocate(
+            self.stream, 2 * band + multiplier_blocks * rows, self.search.width
+        )
+        if multiplier_blocks > 1:  # Ctrl-C may come before the two streams have joined
+            for block in (whole, self.work, self.search.memory):
+                if self._side_stream not in block.allocation.freed_after:
+                    block.allocation.freed_after += (self._side_stream,)
+        return _Buffers(
+            whole.row_window(range(band)),
+            whole.row_window(range(band, 2 * band)),
+            [whole.row_window(range(top, top + rows)) for top in range(2 * band, whole.rows, rows)],
+        )
 
     def _search_beside(
         self, addition: _Addition, panel: DeviceBlock, multipliers: DeviceBlock, slot: int
@@ -133,8 +144,9 @@ class PanelUpdates:
     ) -> _Addition:
         """They come out transposed, which is how the second product wants them."""
         device, stream, depth = self.device, self.stream, multipliers.cols
-        source_columns = self._source_columns.window(range(target.cols), range(depth))
-        pivot_columns = self._pivot_columns.window(range(target.cols), range(depth))
+        assert self._buffers
+        source_columns = self._buffers.source_columns.window(range(target.cols), range(depth))
+        pivot_columns = self._buffers.pivot_columns.window(range(target.cols), range(depth))
         product.gather_transposed(device, stream, source_columns, target, sources)
         transform = self.search.transform(depth)
         product.multiply(device, stream, pivot_columns, source_columns, transform, False)

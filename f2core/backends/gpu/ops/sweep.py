@@ -49,6 +49,8 @@ class Sweep:
 
     def outcome(self) -> tuple[Indices, Indices]:
         """The pivot columns in order, and the row of each."""
+        if len(self.pivots) == 2:  # one round, as for a small matrix
+            return self.pivots[1], self.pivot_rows[1]
         pivots = np.concatenate(self.pivots)
         order = np.argsort(pivots, kind="stable")  # quick, since they are nearly sorted
         return pivots[order], np.concatenate(self.pivot_rows)[order]
@@ -144,7 +146,7 @@ class Sweep:
             if not self.rows_left or self._queue_panels(updates, start, stop) == stop:
                 break
         else:
-            self._clear(updates, work.column_window(start, stop), np.arange(start, stop), stop)
+            self._clear(updates, np.arange(start, stop), stop)
         self._is_thin = self._are_few(rows_before - self.rows_left)
         return stop
 
@@ -153,8 +155,7 @@ class Sweep:
         rest, rows_before = updates.work.column_window(start, updates.work.cols), self.rows_left
         columns, stop = live_columns.find(self.device, self.stream, rest, self.search.has_pivot)
         if len(columns):
-            panel = live_columns.gather(self.device, self.stream, rest, columns)
-            self._clear(updates, panel, start + columns, start + stop)
+            self._clear(updates, start + columns, start + stop)
         if stop > self.search.width:
             self._pause = 1
         else:
@@ -162,14 +163,21 @@ class Sweep:
             self._is_thin = self._are_few(rows_before - self.rows_left)
         return start + stop
 
-    def _clear(
-        self, updates: PanelUpdates, panel: DeviceBlock, columns: Indices, stop: int
-    ) -> None:
-        """Finds all the pivots of `panel`, which holds these columns, and then updates once."""
+    def _clear(self, updates: PanelUpdates, columns: Indices, stop: int) -> None:
+        """Finds all the pivots of a panel of these columns, and then updates once."""
+        updates.release()  # the search needs the room
+        span = range(int(columns[0]) // planner.LINE_BITS * planner.LINE_BITS, stop)
+        is_gathered = len(columns) < len(span)
+        if is_gathered:
+            panel = live_columns.gather(self.device, self.stream, updates.work, columns)
+        else:
+            panel = updates.work.column_window(span.start, stop)
         sources = self.search.find_all(panel)
         if not self._note_pivots(columns, sources):
             return
-        span = range(int(columns[0]) // planner.LINE_BITS * planner.LINE_BITS, stop)
+        if not is_gathered:
+            window, panel = panel, self.device.allocate(self.stream, panel.rows, panel.cols)
+            self.device.write(self.stream, "copy_limbs", panel, window)
         by_column = NO_INDICES
         if updates.record:
             by_column = np.full(len(span), -1, np.int64)

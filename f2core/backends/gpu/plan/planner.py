@@ -118,7 +118,7 @@ def update_bands(rows: int, depth: int, cols: int, facts: DeviceFacts) -> list[r
 def sorting_band(rows: int, cols: int, moving_rows: int) -> int:
     """The columns in which rows are moved at a time."""
     bits = max(rows * cols // 4, SMALL_TEMPORARY_BITS)
-    return divide_up(bits, max(moving_rows, 1) * LINE_BITS) * LINE_BITS
+    return divide_up(bits, moving_rows * LINE_BITS) * LINE_BITS
 
 
 def queued_panels(rows: int, cols: int, facts: DeviceFacts) -> int:

@@ -1,0 +1,76 @@
+"""The paths that large eliminations take on a GPU, most of them reached with lowered limits."""
+
+import logging
+
+import numpy as np
+import pytest
+
+import f2core
+from f2core import Matrix
+from f2core.backends.gpu.plan import planner, strassen_planner
+from f2core.cli.bench.rref_suite import is_reduced_form
+from profiles import PROFILES, assert_reduces
+from support import bits
+
+pytestmark = pytest.mark.gpu
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("shape", [(2500, 4501), (3400, 3277)])
+def test_banded_updates_and_back_substitution(monkeypatch, profile, shape):
+    monkeypatch.setattr(planner, "CHEAP_UPDATE_SECONDS", 0)
+    monkeypatch.setattr(planner, "SMALL_TEMPORARY_BITS", 1)
+    monkeypatch.setattr(planner, "SMALLEST_SAVED_VOLUME", 1)
+    assert_reduces(PROFILES[profile](*shape), "cuda")
+
+
+@pytest.mark.parametrize("column", [5, 1500, 3071])
+def test_queued_panels_stop_at_one_that_misses_a_pivot(column):
+    entries = bits(7000, 4100)
+    entries[:, column] = entries[:, column - 3]
+    entries[4321, column] ^= 1  # the only row that can give this column its pivot
+    assert_reduces(entries, "cuda")
+
+
+@pytest.mark.parametrize(
+    ("profile", "blocks_wanted"),
+    [("dense", 1.1), ("dense", 99), ("half rank", 99), ("permutation", 1.1)],
+)
+def test_a_search_runs_beside_the_update_before_it(monkeypatch, profile, blocks_wanted):
+    monkeypatch.setattr(planner, "SHORTEST_SPLIT_SECONDS", 0)
+    monkeypatch.setattr(planner, "NARROWEST_BLOCK", 1024)
+    monkeypatch.setattr(planner, "BLOCKS_WANTED", blocks_wanted)
+    assert_reduces(PROFILES[profile](4300, 5207), "cuda")
+
+
+def test_live_columns_are_gathered_into_few_panels(caplog):
+    entries = np.zeros((1300, 60_001), np.uint8)
+    entries[:, 17::41] = bits(1300, 1464)
+    with caplog.at_level(logging.DEBUG, "f2core"):
+        f2core.rref(Matrix(entries, device="cuda"))
+    assert caplog.text.count("eliminate_panel") < 12  # there are 59 runs of 1024 columns
+    assert_reduces(entries, "cuda")
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_blocks_of_several_panels_with_strassen(monkeypatch, caplog, profile):
+    monkeypatch.setattr(planner, "NARROWEST_BLOCK", 1024)
+    monkeypatch.setattr(planner, "WIDEST_BLOCK", 2048)
+    monkeypatch.setattr(planner, "BLOCKS_WANTED", 1.1)
+    monkeypatch.setattr(planner, "SMALLEST_SAVED_VOLUME", 1)
+    monkeypatch.setattr(strassen_planner, "SMALLEST_LEAF", 256)
+    with caplog.at_level(logging.DEBUG, "f2core"):
+        assert_reduces(PROFILES[profile](3301, 5703), "cuda")
+    assert profile != "dense" or "Strassen" in caplog.text
+
+
+@pytest.mark.unsanitized
+@pytest.mark.real_gpu
+def test_a_reduction_by_blocks_of_the_real_size():
+    a = Matrix.random(80_001, 50_000, 1, device="cuda") @ Matrix.random(
+        50_000, 90_003, 2, device="cuda"
+    )
+    a[:, 15_000:29_000] = a[:, :14_000]
+    reduced, pivots = f2core.rref(a)
+    assert len(pivots) == f2core.rank(a) == 50_000
+    assert is_reduced_form(a, reduced, pivots)
