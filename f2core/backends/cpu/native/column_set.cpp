@@ -1,6 +1,7 @@
 #include "column_set.hpp"
 
 #include <bit>
+#include <span>
 
 namespace f2core {
 
@@ -23,7 +24,9 @@ void ColumnSet::add(int64_t limb, uint64_t mask) {
 }
 
 void ColumnSet::pack_row(uint64_t* packed, const uint64_t* row, int64_t offset) const {
-  for (const Part& part : parts_) {
+  const int64_t aligned = offset % 64 == 0 ? whole_limbs_ : 0;
+  for (int64_t limb = 0; limb < aligned; limb++) packed[offset / 64 + limb] ^= row[limb];
+  for (const Part& part : std::span(parts_).subspan(aligned)) {
     uint64_t bits = row[part.limb] & part.mask;
     if (bits == 0) continue;
     if (part.has_gaps()) {

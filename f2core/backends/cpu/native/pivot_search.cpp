@@ -1,6 +1,7 @@
 #include "pivot_search.hpp"
 
 #include <bitset>
+#include <numeric>
 
 #include "product.hpp"
 #include "scratch.hpp"
@@ -12,6 +13,15 @@ namespace {
 constexpr int kSpareRows = 24;
 // Rows are tested against the pivots found so far this many at a time, with one product.
 constexpr size_t kBatchRows = 4096;
+// Each row of a panel is a cache miss, at a stride too long for the CPU to foresee.
+constexpr int64_t kRowsAhead = 16;
+
+bool is_zero(const uint64_t* limbs, int64_t count) {
+  const auto no_ones = [&](int64_t length) {
+    return std::reduce(limbs, limbs + length, uint64_t{0}, std::bit_or()) == 0;
+  };
+  return count == kPanelLimbs ? no_ones(kPanelLimbs) : no_ones(count);  // the first is unrolled
+}
 
 // The first column with a one, or -1.
 int leading_column(const uint64_t* limbs, int64_t count) {
@@ -32,7 +42,8 @@ void PivotSearch::run(BitView window) {
   for (int64_t next = 0; next < window.rows && rank() < window.cols;) {
     const size_t wanted = next == 0 ? window.cols + kSpareRows : kBatchRows;
     for (batch.clear(); next < window.rows && batch.size() < wanted; next++) {
-      if (leading_column(window.row(next), window.limbs_per_row()) >= 0) batch.push_back(next);
+      if (next + kRowsAhead < window.rows) __builtin_prefetch(window.row(next + kRowsAhead), 0, 2);
+      if (!is_zero(window.row(next), window.limbs_per_row())) batch.push_back(next);
     }
     while (!batch.empty() && rank() < window.cols) {
       context_.executor.poll();

@@ -30,12 +30,12 @@ std::vector<int64_t> bring_to_top(Context context, BitView rows, std::vector<int
 
 void transform_rows(Context context, BitView rows, BitView transform,
                     const std::vector<int64_t>& order, int64_t budget) {
-  constexpr int64_t kLineBits = 512, kWidestBand = 1 << 15;
+  constexpr int64_t kLineBits = 512, kWidestBand = 1 << 15, kSmallestShared = 1 << 21;
   if (rows.cols == 0) return;
-  // Where there are bands enough, each thread takes its own, and multiplies what it has just
-  // copied.
+  // Where there is much to copy, and bands enough, each thread takes its own and multiplies what it
+  // has just copied. Otherwise the product alone is shared.
   int threads = 1;
-  if (rows.cols > kLineBits) {
+  if (rows.rows * rows.cols >= kSmallestShared) {
     threads =
         context.executor.threads_for(product_nanoseconds(context.kernels, transform, rows.cols));
     if (2 * rows.cols < threads * kLineBits) threads = 1;
