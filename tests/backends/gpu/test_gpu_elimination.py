@@ -7,6 +7,7 @@ import pytest
 
 import f2core
 from f2core import Matrix
+from f2core.backends import gpu
 from f2core.backends.gpu.plan import planner, strassen_planner
 from f2core.cli.bench.rref_suite import is_reduced_form
 from profiles import PROFILES, assert_reduces
@@ -38,9 +39,27 @@ def test_queued_panels_stop_at_one_that_misses_a_pivot(column):
 )
 def test_a_search_runs_beside_the_update_before_it(monkeypatch, profile, blocks_wanted):
     monkeypatch.setattr(planner, "SHORTEST_SPLIT_SECONDS", 0)
+    monkeypatch.setattr(planner, "LOOK_AHEAD_SHARE", 9)
     monkeypatch.setattr(planner, "NARROWEST_BLOCK", 1024)
     monkeypatch.setattr(planner, "BLOCKS_WANTED", blocks_wanted)
     assert_reduces(PROFILES[profile](4300, 5207), "cuda")
+
+
+def test_a_tall_matrix_spends_no_memory_on_look_ahead(monkeypatch):
+    monkeypatch.setattr(planner, "SHORTEST_SPLIT_SECONDS", 0)
+    a = Matrix.random(30_000, 1024, 1, device="cuda")
+    used = gpu.get(0).device.pool.used_bytes()
+    with f2core.config(device_memory=used + int(2.5 * 30_000 * 1024 / 8)):
+        assert f2core.rref(a)[0][:1024] == Matrix.identity(1024, device="cuda")
+
+
+def test_more_device_memory_never_fails_where_less_works():
+    a = Matrix.random(900, 2500, 1)
+    with f2core.config(backend="cpu"):
+        expected = f2core.rref(a)[0]
+    for room in range(900_000, 2_000_000, 200_000):
+        with f2core.config(device_memory=gpu.get(0).device.pool.used_bytes() + room):
+            assert f2core.rref(a)[0] == expected
 
 
 def test_live_columns_are_gathered_into_few_panels(caplog):

@@ -40,7 +40,11 @@ class PanelUpdates:
     ) -> None:
         self.search, self.device, self.stream = search, search.device, search.stream
         self.work, self.record, self._band_cols = work, record, min(band_cols, work.cols)
-        self._may_look_ahead = self._band_cols == work.cols and self._is_long(work.cols)
+        self._may_look_ahead = (
+            self._band_cols == work.cols
+            and self._is_long(work.cols)
+            and planner.has_room_to_look_ahead(work.rows, work.cols)
+        )
         self._buffers: _Buffers | None = None
         self._deferred: _Addition | None = None
         self._side_stream = search.streams.upload

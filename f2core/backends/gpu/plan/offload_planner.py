@@ -10,6 +10,7 @@ from f2core.backends.protocol import DeviceFacts, TilePlan
 from f2core.base.blocks import Shape
 
 BANDS_IN_FLIGHT = 4  # enough to keep all three streams busy, and no more for Ctrl-C to wait on
+SEARCH_BYTES = 700_000  # that a PanelSearch of full width takes
 RESIDENT_ELIMINATION_SHARE = 1.2  # of a matrix, with the least temporaries that will do
 # What the CPU copies into pinned buffers.
 COPIED_BYTES_PER_THREAD_SECOND, MOST_COPIED_BYTES_PER_SECOND = 3e9, 20e9
@@ -78,6 +79,7 @@ def resident_rows(cols: int, available: int) -> int:
 
 def streamed_width(rows: int, cols: int, available: int) -> int:
     """The columns of a block of a streamed elimination. Each block reads all earlier updates."""
+    available -= min(SEARCH_BYTES, available // 2)  # a narrow panel's search takes less
     # The block, its record and two transposes of that; and the copies of a panel.
     line = available * 8 // 4 // rows
     width = max(line - PANEL_BITS, line // 2)

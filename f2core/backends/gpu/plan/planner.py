@@ -25,6 +25,7 @@ MOST_QUEUED_PANELS = 4
 # An update that takes less than one more round of a panel's search, with its wait for the host.
 CHEAP_UPDATE_SECONDS = 150e-6
 SHORTEST_SPLIT_SECONDS = 80e-6
+LOOK_AHEAD_SHARE = 0.45  # the most memory that its temporaries may take, as a share of the block
 
 
 def divide_up(value: int, step: int) -> int:
@@ -144,6 +145,11 @@ def is_update_cheap(rows: int, cols: int, facts: DeviceFacts) -> bool:
 def is_worth_looking_ahead(rows: int, cols: int, facts: DeviceFacts) -> bool:
     """Whether an update lasts long enough to pay for splitting it round the next search."""
     return _update_seconds(rows, cols, facts) >= SHORTEST_SPLIT_SECONDS
+
+
+def has_room_to_look_ahead(rows: int, cols: int) -> bool:
+    """Look-ahead holds two panels, and the source and pivot rows of one."""
+    return 2 * (rows + cols) * LINE_BITS <= LOOK_AHEAD_SHARE * rows * cols
 
 
 def _update_seconds(rows: int, cols: int, facts: DeviceFacts) -> float:
