@@ -264,6 +264,8 @@ def test_two_processes_share_the_card():
         for _ in range(2000):
             x = x @ a
         assert x == a ** 2001
+        for _ in range(100):
+            assert f2core.rref(a)[0] == f2core.rref(a[::-1])[0]
         print(hashlib.sha256(x.to_limbs()).hexdigest())
     """
     first, second = map(finish, [start_python(program), start_python(program)])
