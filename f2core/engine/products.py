@@ -32,7 +32,12 @@ def check_operands(a: Storage, b: Storage) -> tuple[int, int]:
 
 def multiply(a: Storage, b: Storage) -> Storage:
     result = Storage(a.backend, a.backend.empty(*check_operands(a, b)))
-    Executor().run(Product(result, a, b))
+    if a.is_resident and not a.transposed:  # no route to choose, and the GPU waits on Python
+        a.backend.multiply(
+            result.block, a.block, b.block, b_transposed=b.transposed, accumulate=False
+        )
+    else:
+        Executor().run(Product(result, a, b))
     return result
 
 

@@ -65,6 +65,10 @@ def event_done(event):
 wait_for_event = machine.finish
 
 
+def stream_done(stream):
+    return not _stream(stream).queue
+
+
 def stream_wait(stream, event):
     _stream(stream).wait_for(event)
 

@@ -127,6 +127,11 @@ def event_done(event: Handle) -> bool:
     return not status
 
 
+def stream_done(stream: Handle) -> bool:
+    """False too if it has failed, which waiting for it then reports."""
+    return not cu.cuStreamQuery(stream)[0]
+
+
 def wait_for_event(event: Handle) -> None:
     _call(cu.cuEventSynchronize, event)
 

@@ -133,14 +133,16 @@ class Allocation:
 
     def before_reading(self, stream: Stream) -> None:
         self.users.add(stream)
-        for writer in self.writers - {stream}:
-            stream.follow(writer)
+        if len(self.users) > 1:
+            for writer in self.writers - {stream}:
+                stream.follow(writer)
 
     def before_writing(self, stream: Stream) -> None:
         self.users.add(stream)
         self.writers.add(stream)
-        for user in self.users - {stream}:
-            stream.follow(user)
+        if len(self.users) > 1:
+            for user in self.users - {stream}:
+                stream.follow(user)
 
     def lend(self, consumer: int | None) -> None:
         """Make it ready for another library's stream, given by its DLPack number."""

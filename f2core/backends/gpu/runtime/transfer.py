@@ -116,7 +116,8 @@ class Bus:
 def open_bus(device: Device, copier: HostCopier | None = None) -> Iterator[Bus]:
     """The caller waits for its transfers before it leaves. After a failure, this waits for them."""
     with device as streams, contextlib.ExitStack() as held:
-        streams.compute.wait()  # here Ctrl-C can interrupt the wait, and in the clean-up it cannot
+        if not driver.stream_done(streams.compute.handle):  # asking is quicker than an event
+            streams.compute.wait()  # Ctrl-C can interrupt this, but not the wait in the clean-up
         try:
             yield Bus(device, streams, copier, held)
         except BaseException as error:
