@@ -13,7 +13,8 @@ Status = Literal["PASS", "SKIP", "FAIL", "TIMEOUT", "BUILT"]
 
 _SANITIZER_SUMMARY = re.compile(r"^=+ (?:ERROR|RACECHECK) SUMMARY: (.*)$", re.MULTILINE)
 _CLEAN_SUMMARIES = ("0 errors", "0 hazards displayed (0 errors, 0 warnings)")
-_NOTHING_TO_RUN = (4, 5)  # pytest's exit status with tests named, and without
+# pytest's exit status with tests named, and without; and the sanitizer's if CUDA never started.
+_NOTHING_TO_RUN = (4, 5, 255)
 
 
 class Verdict(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 from f2core.backends import cpu
 from f2core.backends.protocol import Gpu, HostProduct
-from f2core.base import progress
+from f2core.base import progress, settings
 from f2core.engine import pieces, route
 from f2core.engine.executor import Executor, logger
 from f2core.engine.route import Plan, Route, Work
@@ -31,14 +31,24 @@ def check_operands(a: Storage, b: Storage) -> tuple[int, int]:
 
 
 def multiply(a: Storage, b: Storage) -> Storage:
-    result = Storage(a.backend, a.backend.empty(*check_operands(a, b)))
-    if a.is_resident and not a.transposed:  # no route to choose, and the GPU waits on Python
-        a.backend.multiply(
-            result.block, a.block, b.block, b_transposed=b.transposed, accumulate=False
-        )
+    rows, cols = check_operands(a, b)
+    result = Storage(a.backend, a.backend.empty(rows, cols))
+    is_small = rows * a.block.cols * cols < SMALL_VOLUME
+    # These have only one route, and making a job would be a large part of their time.
+    if not a.transposed and (a.is_resident or (is_small and settings.current().backend != "cuda")):
+        _multiply_in_place(result, a, b, False)
     else:
         Executor().run(Product(result, a, b))
     return result
+
+
+def _multiply_in_place(out: Storage, a: Storage, b: Storage, accumulate: bool) -> None:
+    """`a` is upright."""
+    if logger.isEnabledFor(logging.DEBUG) and not a.is_resident:
+        logger.debug("product %s @ %s on cpu: %s", a.shape, b.shape, cpu.instruction_set())
+    a.backend.multiply(
+        out.block, a.block, b.block, b_transposed=b.transposed, accumulate=accumulate
+    )
 
 
 class Product:
@@ -81,12 +91,7 @@ class Product:
     def run_in_place(self, plan: Plan, executor: Executor) -> None:
         if plan.route is Route.IN_PIECES:
             return self._run_in_pieces(executor)
-        a, b = self.a.upright(), self.b
-        if plan.route is Route.CPU and logger.isEnabledFor(logging.DEBUG):
-            logger.debug("product %s @ %s on cpu: %s", a.shape, b.shape, cpu.instruction_set())
-        return a.backend.multiply(
-            self.out.block, a.block, b.block, b_transposed=b.transposed, accumulate=self.accumulate
-        )
+        return _multiply_in_place(self.out, self.a.upright(), self.b, self.accumulate)
 
     def run_on_gpu(self, plan: Plan, executor: Executor, gpu: Gpu[Any]) -> None:
         self._written = threading.Event()

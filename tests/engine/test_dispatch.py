@@ -63,6 +63,7 @@ def install(monkeypatch):
 
 @pytest.fixture
 def slow_cpu(monkeypatch):
+    monkeypatch.setattr(products, "SMALL_VOLUME", 0)
     monkeypatch.setattr(products, "cpu_seconds", lambda *_: 1e9)
     monkeypatch.setattr(Elimination, "cpu_seconds", lambda _: 1e9)
 

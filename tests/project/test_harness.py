@@ -284,6 +284,17 @@ def test_only_the_sanitizers_clean_summary_passes(sandbox, tool, ending, expecte
     assert sandbox.run(f"--{tool}", machine=HOPPER, PATH=path)[1] == {"kernel": expected}
 
 
+def test_a_module_that_skips_before_cuda_starts_also_skips_under_the_sanitizer(sandbox):
+    imitation = sandbox.root / "compute-sanitizer"
+    imitation.write_text('#!/bin/sh\nwhile [ "${1#--}" != "$1" ]; do shift; done\n"$@"; exit 255\n')
+    imitation.chmod(0o755)
+    sandbox.add("test_lacks", "import pytest; pytest.importorskip('absent')", needs="==9.0")
+    sandbox.add("test_runs", "def test_a(): assert 1", needs="==9.0")
+    path = f"{sandbox.root}{os.pathsep}{os.environ['PATH']}"
+    statuses = sandbox.run("--memcheck", machine=HOPPER, PATH=path)[1]
+    assert statuses == {"test_lacks": "SKIP", "test_runs": "FAIL"}
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
