@@ -33,7 +33,7 @@ def check_operands(a: Storage, b: Storage) -> tuple[int, int]:
 def multiply(a: Storage, b: Storage) -> Storage:
     rows, cols = check_operands(a, b)
     result = Storage(a.backend, a.backend.empty(rows, cols))
-    is_small = rows * a.block.cols * cols < SMALL_VOLUME
+    is_small = rows * a.block.cols * cols < SMALL_VOLUME and not (a.is_mapped or b.is_mapped)
     # These have only one route, and making a job would be a large part of their time.
     if not a.transposed and (a.is_resident or (is_small and settings.current().backend != "cuda")):
         _multiply_in_place(result, a, b, False)
