@@ -8,6 +8,7 @@ import pytest
 
 import f2core
 import simulator
+from f2core.backends import gpu
 
 # For `ci`. Last, so that the source folder cannot hide an installed f2core.
 sys.path.append(str(Path(__file__).parent.parent))
@@ -110,3 +111,16 @@ def load_text(tmp_path, monkeypatch, request):
         return f2core.load(tmp_path / file, **options)
 
     return load
+
+
+@pytest.fixture
+def force_plan(monkeypatch):
+    """Replaces a method of the floating-point planner, and forgets the launches planned so far."""
+    floats = gpu.get(0).floats
+
+    def force(method, plan):
+        monkeypatch.setattr(floats.planner, method, plan)
+        floats.recipe.cache_clear()
+
+    yield force
+    floats.recipe.cache_clear()

@@ -27,6 +27,8 @@ struct FloatView {
     return holds(row, col) ? at<Entry>(row, col) : Entry{};
   }
 
+  __device__ FloatView transposed() const { return {data, cols, rows, col_stride, row_stride}; }
+
   // Whether its rows can be read or written 16 bytes at a time.
   __device__ bool has_aligned_rows(int entry_bytes) const {
     return col_stride == entry_bytes && (reinterpret_cast<uintptr_t>(data) | row_stride) % 16 == 0;

@@ -1,4 +1,5 @@
-// How a compressed 2:4 matrix lies in memory. f2core/floats never stores this form.
+// How a compressed 2:4 matrix lies in memory. Our own files never hold this form, but a program
+// saved by torch.export does, so another layout needs another operator in f2core/floats/nn.
 //
 // A unit is 64 rows by one step of 128 bytes of the dense depth. It holds the kept half of those
 // bytes, in the 8 x 16-byte cores that both wgmma and ldmatrix read, and then one metadata word for

@@ -5,26 +5,24 @@
 // thread reads its few rows and columns 16 bytes at a time, and adds their outer product.
 #include <type_traits>
 
+#include "common/float_types.cuh"
 #include "common/kernel_record.cuh"
+#include "common/split_layout.cuh"
 #include "pipeline/column_feed.cuh"
 #include "pipeline/copy_ring.cuh"
+#include "pipeline/strided_feed.cuh"
 #include "pipeline/tile_schedule.cuh"
-#include "pipeline/transposing_feed.cuh"
 
 namespace f2core {
 
-struct Scales {
-  float alpha, beta;
-
-  // With no beta the old value is not read, so a NaN there does not spread.
-  __device__ void store(float& target, float sum) const {
-    target = beta == 0 ? alpha * sum : fmaf(beta, target, alpha * sum);
-  }
+enum class Operands {
+  kAligned,      // A has aligned columns, and B aligned rows
+  kTransposing,  // A is row-major, at any alignment, and is transposed as it is copied
+  kStrided,      // both have any strides
 };
 
-// B is row-major. A is column-major, or with kTransposesLeft row-major and transposed as it is
-// copied.
-template <int kTileRows, int kTileCols, int kOwnRows, int kResident, bool kTransposesLeft = false>
+template <int kTileRows, int kTileCols, int kOwnRows, int kResident,
+          Operands kOperands = Operands::kAligned>
 struct Sgemm {
   static constexpr int kStepDepth = 16, kStages = 3, kOwnCols = 8, kMostResident = kResident;
   static constexpr int kThreads = kTileRows * kTileCols / (kOwnRows * kOwnCols);
@@ -33,10 +31,14 @@ struct Sgemm {
   static constexpr int kWarpRows = kLanesDown * kOwnRows, kWarpCols = kLanesAcross * kOwnCols;
   static constexpr int kWarpsAcross = kTileCols / kWarpCols;
 
-  using LeftFeed =
-      std::conditional_t<kTransposesLeft, TransposingFeed<kTileRows, kStepDepth, kThreads>,
-                         ColumnFeed<kStepDepth, 4 * kTileRows, kThreads>>;
-  using RightFeed = ColumnFeed<kStepDepth, 4 * kTileCols, kThreads>;
+  static constexpr bool kIsLeftStrided = kOperands != Operands::kAligned;
+  static constexpr bool kIsRightStrided = kOperands == Operands::kStrided;
+
+  template <int kSide, bool kIsStrided>
+  using Feed = std::conditional_t<kIsStrided, StridedFeed<kSide, kStepDepth, kThreads>,
+                                  ColumnFeed<kStepDepth, 4 * kSide, kThreads>>;
+  using LeftFeed = Feed<kTileRows, kIsLeftStrided>;
+  using RightFeed = Feed<kTileCols, kIsRightStrided>;
   using Sums = float[kOwnRows][kOwnCols];
 
   // Each four lanes take two rows by two columns of squares, so that their reads merge in pairs.
@@ -57,13 +59,22 @@ struct Sgemm {
     RightFeed right;
 
     __device__ Loader(const FloatView& a, const FloatView& b, Task task, int slice_depth)
-        : left_pitch(kTransposesLeft ? a.row_stride : a.col_stride), right_pitch(b.row_stride) {
+        : left_pitch(kIsLeftStrided ? a.row_stride : a.col_stride),
+          right_pitch(kIsRightStrided ? b.col_stride : b.row_stride) {
       const int first = task.slice * slice_depth, depth = min(int(b.rows) - first, slice_depth);
       const int rows = min(int(a.rows) - task.row, kTileRows),
                 cols = min(int(b.cols) - task.col, kTileCols);
-      left.start(a.address(task.row, first), left_pitch, kTransposesLeft ? rows : depth,
-                 kTransposesLeft ? depth : 4 * rows);
-      right.start(b.address(first, task.col), right_pitch, depth, 4 * cols);
+      if constexpr (kIsLeftStrided) {
+        const int64_t depth_bytes = kOperands == Operands::kTransposing ? 4 : a.col_stride;
+        left.start(a.address(task.row, first), left_pitch, depth_bytes, rows, depth);
+      } else {
+        left.start(a.address(task.row, first), left_pitch, depth, 4 * rows);
+      }
+      if constexpr (kIsRightStrided) {
+        right.start(b.address(first, task.col), right_pitch, b.row_stride, cols, depth);
+      } else {
+        right.start(b.address(first, task.col), right_pitch, depth, 4 * cols);
+      }
     }
 
     __device__ void prepare() {}
@@ -129,12 +140,14 @@ struct Sgemm {
     }
   }
 
+  __device__ static Task own_task(const FloatView& c, int slices, int group_height) {
+    return TileSchedule<kTileRows, kTileCols, 1>(c.rows, c.cols, slices, group_height).take();
+  }
+
   // With several slices of the depth, each has a `c` of its own, below the last.
   __device__ static void run(const FloatView& a, const FloatView& b, FloatView c, Scales scales,
-                             int steps, int slices, int group_height) {
+                             int steps, Task task) {
     extern __shared__ __align__(128) uint8_t stages[];
-    const Task task =
-        TileSchedule<kTileRows, kTileCols, 1>(c.rows, c.cols, slices, group_height).take();
     Loader loader(a, b, task, steps * kStepDepth);
     Ring ring(stages);
     Sums sums = {};
@@ -154,7 +167,7 @@ struct Sgemm {
   extern "C" __global__ __launch_bounds__(Variant::kThreads, Variant::kMostResident) void kernel( \
       FloatView a, FloatView b, FloatView c, float alpha, float beta, int32_t steps,              \
       int32_t slices, int32_t group_height) {                                                     \
-    Variant::run(a, b, c, {alpha, beta}, steps, slices, group_height);                            \
+    Variant::run(a, b, c, {alpha, beta}, steps, Variant::own_task(c, slices, group_height));      \
   }                                                                                               \
   F2CORE_PUBLISH(kernel, Variant::shape(), {"fma", cost})
 
@@ -169,19 +182,22 @@ using Small = Sgemm<64, 64, 4, 4>;
 F2CORE_SGEMM_KERNEL(sgemm_small, Small, 1.1f);
 
 // For products too small or too thin to repay a transposed copy of A.
-using Transposing = Sgemm<64, 64, 4, 4, true>;
+using Transposing = Sgemm<64, 64, 4, 4, Operands::kTransposing>;
 F2CORE_SGEMM_KERNEL(sgemm_transposing, Transposing, 1.2f);
 
-// Adds the slices, which lie one above another, always in the same order.
-extern "C" __global__ void sgemm_add_slices(FloatView c, FloatView slices, float alpha,
-                                            float beta) {
-  for_each_cell(c.rows, c.cols, [&](int64_t row, int64_t col) {
-    float sum = 0;
-    for (int64_t below = row; below < slices.rows; below += c.rows)
-      sum += slices.at<float>(below, col);
-    Scales{alpha, beta}.store(c.at<float>(row, col), sum);
-  });
+// The tiles that sgemm_tensor leaves, because their entries are huge, tiny or not finite.
+using Extremes =
+    Sgemm<split_layout::kPanelLines, split_layout::kPanelLines, 8, 1, Operands::kStrided>;
+extern "C" __global__ __launch_bounds__(Extremes::kThreads, 1) void sgemm_extremes(
+    FloatView a, FloatView b, const split_layout::ExponentRange* a_ranges,
+    const split_layout::ExponentRange* b_ranges, FloatView c, float alpha, float beta,
+    int32_t split_steps, int32_t group_height) {
+  const Task task = Extremes::own_task(c, 1, group_height);
+  const split_layout::UnitRanges ranges{a_ranges, b_ranges, split_steps};
+  if (ranges.suit_tensor_cores(task.row, task.col)) return;
+  const int steps = (b.rows + Extremes::kStepDepth - 1) / Extremes::kStepDepth;
+  Extremes::run(a, b, c, {alpha, beta}, steps, task);
 }
-F2CORE_PUBLISH(sgemm_add_slices, {256});
+F2CORE_PUBLISH(sgemm_extremes, Extremes::shape());
 
 }  // namespace f2core

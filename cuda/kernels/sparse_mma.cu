@@ -3,13 +3,14 @@
 // Needs: CUDA 12.5
 //
 // A block takes one tile. All threads copy units of A and tiles of B into a ring of stages, and
-// each warp multiplies one unit by 64 columns.
+// each warp multiplies one unit by up to 64 columns.
 #include "common/kernel_record.cuh"
 #include "common/sparse_layout.cuh"
 #include "pipeline/column_feed.cuh"
 #include "pipeline/copy_ring.cuh"
 #include "pipeline/float_epilogue.cuh"
 #include "pipeline/row_feed.cuh"
+#include "pipeline/sparse_task.cuh"
 #include "pipeline/tile_schedule.cuh"
 #include "ptx/mma.cuh"
 
@@ -18,13 +19,14 @@ namespace f2core {
 using namespace sparse_layout;
 
 // kRowMajor says that B's rows run across the depth.
-template <class Input, bool kRowMajor>
+template <class Input, bool kRowMajor, int kTileCols>
 struct SparseProduct {
-  static constexpr int kTileRows = kIsDataCentreCard ? 256 : 128, kTileCols = 128;
-  static constexpr int kStages = kIsDataCentreCard ? 4 : 3;
+  static constexpr bool kIsThin = kTileCols <= 64;
+  static constexpr int kTileRows = kIsDataCentreCard || kIsThin ? 256 : 128;
+  static constexpr int kStages = kIsDataCentreCard || kTileCols < 64 ? 4 : 3;
   // A part is half of a step, for half of a warp's columns. More would not fit the registers.
   static constexpr int kSplit = 2;
-  static constexpr int kWarpCols = 64, kWarpsAcross = kTileCols / kWarpCols;
+  static constexpr int kWarpCols = kIsThin ? kTileCols : 64, kWarpsAcross = kTileCols / kWarpCols;
   static constexpr int kUnits = kTileRows / kUnitRows, kThreads = kUnits * kWarpsAcross * kWarpSize;
   static constexpr int kMostResident = 256 / kThreads;  // at 256 registers a thread
   static constexpr int kStrips = kUnitRows / 16, kFragmentsAcross = kWarpCols / 8;
@@ -51,14 +53,16 @@ struct SparseProduct {
     RightFeed right;
     const uint32_t own = ptx::opaque(threadIdx.x * ptx::kChunkBytes);
 
-    __device__ Loader(const char* a, const FloatView& b, int64_t rows, Task task, int steps)
-        : left(a + task.row / kUnitRows * int64_t{kUnitBytes} + threadIdx.x * ptx::kChunkBytes),
-          left_stride(step_stride(rows)),
+    __device__ Loader(const SparseTask& job, const FloatView& b, Task task)
+        : left(job.a + job.first_step(task.slice) * step_stride(job.c.rows) +
+               task.row / kUnitRows * int64_t{kUnitBytes} + threadIdx.x * ptx::kChunkBytes),
+          left_stride(step_stride(job.c.rows)),
           right_pitch(kRowMajor ? b.row_stride : b.col_stride),
-          steps_left(steps) {
-      const int cols = b.cols - task.col;
-      right.start(b.address(0, task.col), right_pitch, kRowMajor ? b.rows : cols,
-                  (kRowMajor ? cols : b.rows) * Input::kBytes);
+          steps_left(job.steps_in(task.slice)) {
+      const int first = job.first_step(task.slice) * kStepDepth, cols = b.cols - task.col;
+      const int depth = min(int(b.rows) - first, steps_left * kStepDepth);
+      right.start(b.address(first, task.col), right_pitch, kRowMajor ? depth : cols,
+                  (kRowMajor ? cols : depth) * Input::kBytes);
     }
 
     __device__ void prepare() {}
@@ -69,7 +73,7 @@ struct SparseProduct {
       if (byte + kPassBytes <= kLeftBytes || byte + own < kLeftBytes) {
         ptx::copy_chunk(stage + RightFeed::kBytes + byte + own, left + byte);
       }
-      // Past the end of the depth, the last step's units come again and are never used.
+      // Past the end of the slice, the last step's units come again and are never used.
       if (i == kCopies - 1 && --steps_left > 0) left += left_stride;
     }
   };
@@ -140,26 +144,32 @@ struct SparseProduct {
   }
 
   template <class Output>
-  __device__ static void store(const Sums& sums, const FloatView& c, uint32_t box, int row,
-                               int col) {
-    constexpr int kBoxCols = kBoxRowBytes / Output::kBytes, kAcross = kWarpCols / kBoxCols;
+  __device__ static void store(const Sums& sums, const FloatView& c, const FloatView& bias,
+                               uint32_t address, int first_row, int first_col) {
+    using Box = OutputBox<Output, kWarpCols>;
+    const Box box(address);
 #pragma unroll
-    for (int i = 0; i < kStrips * kAcross; i++) {
-      fill_box<Output>(box, sums[i / kAcross][i % kAcross * kBoxCols / 8].registers);
-      drain_box<Output>(c, box, row + i / kAcross * kBoxRows, col + i % kAcross * kBoxCols);
+    for (int strip = 0; strip < kStrips; strip++) {
+      const int row = first_row + strip * kBoxRows;
+      const float2 added = bias_of_rows<Input>(bias, row);
+#pragma unroll
+      for (int col = 0; col < kWarpCols; col += Box::kCols) {
+        box.fill(sums[strip][col / 8].registers, added);
+        box.drain(c, row, first_col + col);
+      }
     }
   }
 
-  __device__ static void run(const char* a, const FloatView& b, const FloatView& c, int entry_bytes,
-                             int steps, int group_height) {
+  __device__ static void run(const SparseTask& job, const FloatView& b) {
     extern __shared__ __align__(128) uint8_t shared[];
-    const Task task = TileSchedule<kTileRows, kTileCols, 1>(c.rows, c.cols, 1, group_height).take();
-    Loader loader(a, b, c.rows, task, steps);
+    using Schedule = TileSchedule<kTileRows, kTileCols, 1>;
+    const Task task = Schedule(job.c.rows, job.c.cols, job.slices(), job.group_height).take();
+    Loader loader(job, b, task);
     Ring ring(shared);
     Sums sums = {};
     ring.open(loader);
 #pragma unroll 1
-    for (int step = 0; step < steps; step++) {
+    for (int steps = job.steps_in(task.slice); steps > 0; steps--) {
       ring.step(loader, [&](const Fragments& fragments, int part) {
         part < kSplit ? fragments.template multiply<0>(sums, part)
                       : fragments.template multiply<1>(sums, part);
@@ -167,28 +177,32 @@ struct SparseProduct {
     }
     ring.close();
     const uint32_t box = ptx::shared_address(shared) + threadIdx.x / kWarpSize * kBoxBytes;
-    with_output_type<Input>(entry_bytes, [&](auto output) {
-      store<decltype(output)>(sums, c, box, task.row + warp_unit() * kUnitRows,
-                              task.col + warp_col());
+    with_output_type<Input>(job.entry_bytes, [&](auto output) {
+      store<decltype(output)>(sums, job.output(task.slice), job.bias, box,
+                              task.row + warp_unit() * kUnitRows, task.col + warp_col());
     });
   }
 };
 
-#define F2CORE_SPARSE_KERNEL(form, Input, row_major)                                               \
-  using Product_##form = SparseProduct<sparse::Input, row_major>;                                  \
-  extern "C" __global__ __launch_bounds__(                                                         \
-      Product_##form::kThreads,                                                                    \
-      Product_##form::kMostResident) void sparse_mma_##form(const char* a, FloatView b,            \
-                                                            FloatView c, int32_t entry_bytes,      \
-                                                            int32_t steps, int32_t group_height) { \
-    Product_##form::run(a, b, c, entry_bytes, steps, group_height);                                \
-  }                                                                                                \
-  F2CORE_PUBLISH(sparse_mma_##form, Product_##form::shape(), {"mma", 1.7f})
+#define F2CORE_SPARSE_KERNEL(name, cost, ...)                                         \
+  using Product_##name = SparseProduct<__VA_ARGS__>;                                  \
+  extern "C" __global__ __launch_bounds__(                                            \
+      Product_##name::kThreads,                                                       \
+      Product_##name::kMostResident) void sparse_mma_##name(F2CORE_SPARSE_PARAMETERS, \
+                                                            FloatView b) {            \
+    Product_##name::run(F2CORE_SPARSE_TASK, b);                                       \
+  }                                                                                   \
+  F2CORE_PUBLISH(sparse_mma_##name, Product_##name::shape(), {"mma", cost})
 
-F2CORE_SPARSE_KERNEL(float16_by_rows, F16, true);
-F2CORE_SPARSE_KERNEL(float16_by_cols, F16, false);
-F2CORE_SPARSE_KERNEL(bfloat16_by_rows, BF16, true);
-F2CORE_SPARSE_KERNEL(bfloat16_by_cols, BF16, false);
-F2CORE_SPARSE_KERNEL(float32_by_cols, TF32, false);
+#define F2CORE_SPARSE_KERNELS(form, Input, row_major)                      \
+  F2CORE_SPARSE_KERNEL(form, 1.7f, sparse::Input, row_major, 128);         \
+  F2CORE_SPARSE_KERNEL(thin64_##form, 2.1f, sparse::Input, row_major, 64); \
+  F2CORE_SPARSE_KERNEL(thin16_##form, 4.8f, sparse::Input, row_major, 16)
+
+F2CORE_SPARSE_KERNELS(float16_by_rows, F16, true);
+F2CORE_SPARSE_KERNELS(float16_by_cols, F16, false);
+F2CORE_SPARSE_KERNELS(bfloat16_by_rows, BF16, true);
+F2CORE_SPARSE_KERNELS(bfloat16_by_cols, BF16, false);
+F2CORE_SPARSE_KERNELS(float32_by_cols, TF32, false);
 
 }  // namespace f2core

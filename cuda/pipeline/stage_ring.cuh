@@ -51,9 +51,9 @@ class StageRing {
   }
 
   // Producer: waits until the stage is free, and returns the barrier that its loads must credit.
-  __device__ uint32_t begin_filling() const {
+  __device__ uint32_t begin_filling(int bytes = kStageBytes) const {
     ptx::barrier_wait(released(stage_), parity_ ^ 1);
-    ptx::barrier_arrive_expecting(filled(stage_), kStageBytes);
+    ptx::barrier_arrive_expecting(filled(stage_), bytes);
     return filled(stage_);
   }
 

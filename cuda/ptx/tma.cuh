@@ -41,6 +41,27 @@ __device__ inline void load_bytes(uint32_t target, const void* source, int bytes
       : "memory");
 }
 
+// For bytes that are read once, and should not push others out of L2.
+__device__ inline void load_bytes_once(uint32_t target, const void* source, int bytes,
+                                       uint32_t barrier) {
+  asm volatile(
+      "{\n"
+      ".reg .b64 policy;\n"
+      "createpolicy.fractional.L2::evict_first.b64 policy;\n"
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+      " [%0], [%1], %2, [%3], policy;\n"
+      "}" ::"r"(target),
+      "l"(__cvta_generic_to_global(source)), "r"(bytes), "r"(barrier)
+      : "memory");
+}
+
+// Brings bytes into L2. Every write goes through L2, so this is safe while an earlier kernel runs.
+__device__ inline void prefetch_bytes(const void* source, int bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(__cvta_generic_to_global(source)),
+               "r"(bytes)
+               : "memory");
+}
+
 // Each thread that wrote a box calls this, before the barrier that precedes store_box.
 __device__ inline void publish_to_copy_engine() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");

@@ -69,6 +69,8 @@ __device__ inline void grow_registers() {
   F2CORE_BIND_16(as, i + 48)
 #define F2CORE_NAME_10(t) \
   "%" #t "0,%" #t "1,%" #t "2,%" #t "3,%" #t "4,%" #t "5,%" #t "6,%" #t "7,%" #t "8,%" #t "9,"
+#define F2CORE_NAME_8 "%0,%1,%2,%3,%4,%5,%6,%7"
+#define F2CORE_NAME_32 F2CORE_NAME_10() F2CORE_NAME_10(1) F2CORE_NAME_10(2) "%30,%31"
 #define F2CORE_NAME_60 \
   F2CORE_NAME_10() F2CORE_NAME_10(1) F2CORE_NAME_10(2) F2CORE_NAME_10(3) F2CORE_NAME_10(4) \
   F2CORE_NAME_10(5)

@@ -40,10 +40,18 @@ __device__ inline void wgmma_sparse(float (&d)[kSums], uint64_t a, uint64_t b, u
 #define F2CORE_SUMS F2CORE_BIND_64("+f", 0), F2CORE_BIND_64("+f", 64)
     F2CORE_WGMMA_SPARSE_TYPES("256", F2CORE_NAME_128, "%128, %129, %130, %131", "%132", "%133")
 #undef F2CORE_SUMS
-  } else {
-    static_assert(kSums == 64);
+  } else if constexpr (kSums == 64) {
 #define F2CORE_SUMS F2CORE_BIND_64("+f", 0)
     F2CORE_WGMMA_SPARSE_TYPES("128", F2CORE_NAME_64, "%64, %65, %66, %67", "%68", "%69")
+#undef F2CORE_SUMS
+  } else if constexpr (kSums == 32) {
+#define F2CORE_SUMS F2CORE_BIND_16("+f", 0), F2CORE_BIND_16("+f", 16)
+    F2CORE_WGMMA_SPARSE_TYPES("64", F2CORE_NAME_32, "%32, %33, %34, %35", "%36", "%37")
+#undef F2CORE_SUMS
+  } else {
+    static_assert(kSums == 8);
+#define F2CORE_SUMS F2CORE_BIND_4("+f", 0), F2CORE_BIND_4("+f", 4)
+    F2CORE_WGMMA_SPARSE_TYPES("16", F2CORE_NAME_8, "%8, %9, %10, %11", "%12", "%13")
 #undef F2CORE_SUMS
   }
 }

@@ -1,5 +1,6 @@
 """What every floating-point call requires of its arrays, wherever they lie."""
 
+import functools
 import types
 from collections.abc import Collection
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core.base.float_blocks import FloatBlock
+from f2core.base.float_blocks import ENTRY_BYTES, FloatBlock
 
 # The kernels count a side's bytes in 32 bits.
 LONGEST_SIDE = 2**29 - 1024
@@ -38,11 +39,15 @@ def product_shape(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, int]:
     return a[0], b[1]
 
 
-def require_output(out: FloatBlock, shape: tuple[int, ...], inputs: dict[str, FloatBlock]) -> None:
+def require_output(out: FloatBlock, shape: tuple[int, ...]) -> None:
     if out.shape != shape:
         raise ValueError(f"the product has shape {shape}, but out has shape {out.shape}")
     if _overlaps_itself(out):
         raise ValueError(f"out overlaps itself, with strides {out.strides} in bytes")
+
+
+def require_apart(out: FloatBlock, inputs: dict[str, FloatBlock]) -> None:
+    """The one check that depends on more than the blocks' layouts."""
     for name, block in inputs.items():
         if _overlap(out, block):
             raise ValueError(f"out overlaps {name}: give it memory of its own")
@@ -63,10 +68,11 @@ def _overlaps_itself(block: FloatBlock) -> bool:
 
 
 def _overlap(first: FloatBlock, second: FloatBlock) -> bool:
-    if 0 in first.shape or 0 in second.shape:
+    (low, high), (other_low, other_high) = _reach(*first[1:4]), _reach(*second[1:4])
+    distance = second.address - first.address
+    if high <= distance + other_low or distance + other_high <= low:
         return False
-    (low, high), (other_low, other_high) = _extent(first), _extent(second)
-    if high <= other_low or other_high <= low:
+    if 0 in first.shape or 0 in second.shape:
         return False
     try:  # views of one array may interleave without touching
         return bool(np.shares_memory(_outline(first), _outline(second), OVERLAP_EFFORT))  # type: ignore[arg-type]
@@ -74,10 +80,12 @@ def _overlap(first: FloatBlock, second: FloatBlock) -> bool:
         return True
 
 
-def _extent(block: FloatBlock) -> tuple[int, int]:
-    down, across = (block.strides[axis] * (block.shape[axis] - 1) for axis in (0, 1))
-    low = block.address + min(down, 0) + min(across, 0)
-    return low, low + abs(down) + abs(across) + block.entry_bytes
+@functools.lru_cache(1024)
+def _reach(shape: tuple[int, ...], strides: tuple[int, ...], dtype: str) -> tuple[int, int]:
+    """From a block's first entry to its lowest byte, and to just past its highest."""
+    down, across = (strides[axis] * (shape[axis] - 1) for axis in (0, 1))
+    low = min(down, 0) + min(across, 0)
+    return low, low + abs(down) + abs(across) + ENTRY_BYTES[dtype]
 
 
 def _outline(block: FloatBlock) -> NDArray[Any]:

@@ -3,7 +3,7 @@
 import ctypes
 import itertools
 import math
-from typing import Any, SupportsFloat
+from typing import Any, Literal, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,31 +12,40 @@ from f2core.base.blocks import bands, tiles
 from f2core.base.float_blocks import FloatBlock
 from f2core.floats import checks, routing
 
+METHODS = "fma", "tensor"
 HOST_TILE_VOLUME, HOST_TILE_ENTRIES = 1 << 31, 1 << 20
 THINNEST_SIDE = 128  # a thinner product waits for memory, and so takes as long as this one
 
 
 def sgemm(
-    a: Any, b: Any, *, alpha: SupportsFloat = 1.0, beta: SupportsFloat = 0.0, out: Any = None
+    a: Any,
+    b: Any,
+    *,
+    alpha: SupportsFloat = 1.0,
+    beta: SupportsFloat = 0.0,
+    out: Any = None,
+    method: Literal["fma", "tensor"] = "fma",
 ) -> Any:
     """`alpha * a @ b + beta * out`, in true float32 arithmetic.
 
     NumPy arrays give a NumPy array, and GPU arrays a `DeviceArray`. If `out` is given, the result
     goes there, and it is returned. With `beta=0`, what it held is not read, and with
     `alpha=0`, neither are `a` and `b`.
+
+    The method "tensor" splits each entry into three bfloat16 parts for Hopper's tensor cores. It is
+    as accurate, and faster on large matrices. Any other device uses "fma" for it.
     """
     scale, kept = _as_float32("alpha", alpha), _as_float32("beta", beta)
     if kept and out is None:
         raise ValueError(f"beta={beta} needs out=, the array to add to")
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
 
-    # As in BLAS, with alpha = 0 the operands are not read, so a NaN in them does not spread.
-    def on_gpu(floats: Any, call: Any, c: FloatBlock, a: FloatBlock, b: FloatBlock) -> None:
-        depth = range(b.shape[0] if scale else 0)
-        a, b = a.T.row_window(depth).T, b.row_window(depth)
-        floats.multiply_dense(call, c, a, b, scale if depth else 0.0, kept)
+    def on_gpu(floats: Any, call: Any, *blocks: FloatBlock) -> None:
+        call.run(floats.multiply_dense, blocks, scale, kept, method)
 
     def on_host(a: NDArray[Any], b: NDArray[Any], out: Any = None) -> NDArray[Any]:
-        depth = len(b) if scale else 0
+        depth = len(b) if scale else 0  # so that a NaN in the operands does not spread
         result = host_product(a[:, :depth], b[:depth])
         for rows, cols in tiles(result.shape[0], result.shape[1], HOST_TILE_ENTRIES):
             place = slice(rows.start, rows.stop), slice(cols.start, cols.stop)
@@ -78,18 +87,18 @@ def _for_blas(tile: NDArray[Any]) -> NDArray[np.float32]:
 
 
 def _check(a: FloatBlock, b: FloatBlock, out: FloatBlock | None = None) -> routing.Result:
-    inputs = {"a": a, "b": b}
-    for name, block in inputs.items():
-        checks.require_matrix(name, block, ["float32"])
+    checks.require_matrix("a", a, ["float32"])
+    checks.require_matrix("b", b, ["float32"])
     shape = checks.product_shape(a.shape, b.shape)
     if out is not None:
         checks.require_matrix("out", out, ["float32"])
-        checks.require_output(out, shape, inputs)
+        checks.require_output(out, shape)
     return shape, "float32"
 
 
 def _as_float32(name: str, value: SupportsFloat) -> float:
-    is_real = isinstance(value, SupportsFloat) and not isinstance(value, str | np.complexfloating)
+    # Asking a protocol takes longer than a launch.
+    is_real = hasattr(value, "__float__") and not isinstance(value, (str, np.complexfloating))
     if not is_real or getattr(value, "ndim", 0) != 0:
         raise TypeError(f"{name} must be a real number, not {value!r}")
     return ctypes.c_float(float(value)).value

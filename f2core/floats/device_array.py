@@ -36,7 +36,7 @@ class DeviceArray:
 
     def to_numpy(self) -> NDArray[Any]:
         """A copy on the host, once the work queued on the array is done."""
-        with gpu.get(self._ordinal).floats.call() as call:
+        with gpu.get(self._ordinal).floats.call([self._block]) as call:
             return call.download(call.open(self._block))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
@@ -59,9 +59,9 @@ class DeviceArray:
             raise BufferError(f"the array is on {self.device}: to_numpy() brings it to the host")
         floats, block = gpu.get(self._ordinal).floats, self._block
         if copy:
-            with floats.call() as call:
+            with floats.call([block]) as call:
                 block = call.allocate(block.shape, block.dtype)
-                call.copy(block, call.open(self._block))
+                call.run(floats.copy, (block, call.open(self._block)))
         return floats.lend(block, dlpack.Request(stream, max_version, copy))
 
     def __reduce__(self) -> NoReturn:
@@ -71,9 +71,9 @@ class DeviceArray:
         return f"DeviceArray(shape={self.shape}, dtype={self._block.dtype}, device={self.device!r})"
 
 
-def wrap(block: FloatBlock, device: str) -> DeviceArray:
+def wrap(block: FloatBlock, ordinal: int) -> DeviceArray:
     array = object.__new__(DeviceArray)
-    array._block, array._ordinal = block, dlpack.device_code(device)[1]
+    array._block, array._ordinal = block, ordinal
     return array
 
 

@@ -1,6 +1,8 @@
 """Runs a floating-point call where its arrays are, and returns the kind of array that came in."""
 
+import functools
 import math
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -11,10 +13,10 @@ from f2core.algebra.matrix import Matrix
 from f2core.backends import gpu
 from f2core.backends.protocol import Gpu
 from f2core.base import dlpack
-from f2core.base.float_blocks import FloatBlock
+from f2core.base.float_blocks import ENTRY_BYTES, FloatBlock, Layout, stand_ins
 from f2core.engine.executor import Executor, logger
 from f2core.engine.route import Plan, Work, without_moving
-from f2core.floats import device_array
+from f2core.floats import checks, device_array
 from f2core.interop import tensors
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Result = tuple[tuple[int, ...], str]  # its shape and type
+Check = Callable[..., Result]
 
 
 def gather(**named: Any) -> tuple[dict[str, Any], str]:
@@ -39,10 +42,12 @@ def gather(**named: Any) -> tuple[dict[str, Any], str]:
 
 
 def _locate(name: str, array: Any) -> tuple[Any, str]:
-    if isinstance(array, Matrix):
-        raise TypeError(f"{name} is a Matrix over GF(2), and f2core.floats takes arrays of floats")
     if name == "out" and getattr(array, "requires_grad", False):
         raise ValueError("out requires a gradient, which a write from outside would make wrong")
+    if block := read_pytorch_matrix(array):
+        return block, f"cuda:{array.get_device()}"
+    if isinstance(array, Matrix):
+        raise TypeError(f"{name} is a Matrix over GF(2), and f2core.floats takes arrays of floats")
     if tensors.is_tensor(array):
         if (device := dlpack.device_of(array)) != "cpu":
             return device_array.unwrap(array), device
@@ -59,6 +64,24 @@ def _locate(name: str, array: Any) -> tuple[Any, str]:
         hints = [f": use its {way}()" for way in ("toarray", "to_dense") if hasattr(array, way)]
         raise TypeError(f"{name} must be a dense array, not {type(array).__name__}{''.join(hints)}")
     return converted, "cpu"
+
+
+def read_pytorch_matrix(array: Any) -> FloatBlock | None:
+    """Of a plain one on a GPU. Through DLPack that takes longer than a thin product."""
+    torch = sys.modules.get("torch")
+    if not (torch and type(array) is torch.Tensor and array.is_cuda and array.ndim == 2):
+        return None
+    dtype = dtype_name(array.dtype)
+    if dtype not in ENTRY_BYTES or array.layout is not torch.strided or array.is_neg():
+        return None
+    (down, across), size = array.stride(), ENTRY_BYTES[dtype]
+    strides = down * size, across * size
+    return FloatBlock(array.data_ptr(), tuple(array.shape), strides, dtype, array)
+
+
+@functools.cache
+def dtype_name(pytorch_dtype: object) -> str:
+    return str(pytorch_dtype).removeprefix("torch.")
 
 
 def backend_of(device: str) -> "FloatBackend":
@@ -93,39 +116,48 @@ class _HostJob(Generic[T]):
 def compute(
     arrays: dict[str, Any],
     device: str,
-    check: Callable[..., Result],
+    check: Check,
     on_gpu: Callable[..., None],
     on_host: Callable[..., NDArray[Any]],
     *,
+    known: tuple[Layout, ...] = (),
     reads_out: bool = False,
     pinned_to: str = "cpu",
 ) -> Any:
     """The result, unless it goes into `arrays["out"]`, which the caller then returns.
 
-    `check` takes the arrays' blocks by name, and `on_host` the arrays. `on_gpu` takes the backend,
-    the call, the result's block and the inputs'. Host arrays must go to the GPU `pinned_to`.
+    `check` takes blocks of the `known` layouts and then the arrays' blocks, and `on_host` takes the
+    arrays. `on_gpu` takes the backend, the call, the result's block and the inputs'. Host arrays
+    must go to the GPU `pinned_to`.
     """
-    inputs = [array for name, array in arrays.items() if name != "out"]
-
-    def in_place(floats: "FloatBackend") -> Any:
+    if device != "cpu":
+        floats = backend_of(device)
         with floats.call(arrays.values()) as call:
             blocks = {name: call.open(x, writes=name == "out") for name, x in arrays.items()}
-            result = check(**blocks)
-            target = blocks.pop("out", None) or call.allocate(*result)
+            result = _check_layouts(check, *known, *[block.layout for block in blocks.values()])
+            if out := blocks.pop("out", None):
+                checks.require_apart(out, blocks)
+            target = out or call.allocate(*result)
             on_gpu(floats, call, target, *blocks.values())
-        return device_array.wrap(target, device)
+        return None if out else device_array.wrap(target, floats.device.ordinal)
 
-    if device != "cpu":
-        return in_place(backend_of(device))
-    result = check(**{name: FloatBlock.of_array(array) for name, array in arrays.items()})
+    blocks = {name: FloatBlock.of_array(array) for name, array in arrays.items()}
+    result = check(*stand_ins(known), *blocks.values())
+    if out := blocks.pop("out", None):
+        checks.require_apart(out, blocks)
 
     def through_gpu(floats: "FloatBackend") -> NDArray[Any]:
         with floats.call() as call:
             target = call.open(arrays["out"]) if reads_out else call.allocate(*result)
-            on_gpu(floats, call, target, *map(call.open, inputs))
+            on_gpu(floats, call, target, *(call.open(arrays[name]) for name in blocks))
             return call.download(target)
 
     values = serve(pinned_to, through_gpu, lambda: on_host(**arrays))
-    if "out" in arrays:
+    if out:
         arrays["out"][...] = values
     return values
+
+
+@functools.lru_cache(1024)
+def _check_layouts(check: Check, *layouts: Layout) -> Result:
+    return check(*stand_ins(layouts))

@@ -13,7 +13,6 @@ from f2core.floats.dense import host_product
 if TYPE_CHECKING:
     from f2core.backends.gpu.ops.floats import FloatBackend
     from f2core.backends.gpu.ops.floats.call import Call
-    from f2core.backends.gpu.ops.floats.sparse import Compressed
 
 
 def prune24(a: Any) -> Any:
@@ -24,7 +23,7 @@ def prune24(a: Any) -> Any:
     """
 
     def on_gpu(floats: "FloatBackend", call: "Call", target: FloatBlock, a: FloatBlock) -> None:
-        floats.prune(call, target, a)
+        call.run(floats.prune, (target, a))
 
     return routing.compute(*routing.gather(a=a), _check_dense, on_gpu, host_sparse.prune)
 
@@ -32,6 +31,27 @@ def prune24(a: Any) -> Any:
 def _check_dense(a: FloatBlock) -> routing.Result:
     checks.require_matrix("a", a, ENTRY_BYTES)
     return a.shape, a.dtype
+
+
+def _check_product(a: FloatBlock, b: FloatBlock, out: FloatBlock | None = None) -> routing.Result:
+    checks.require_matrix("b", b, [a.dtype])
+    shape = checks.product_shape(a.shape, b.shape)
+    if out is None:
+        return shape, b.dtype
+    checks.require_matrix("out", out, [a.dtype, "float32"])
+    checks.require_output(out, shape)
+    return shape, out.dtype
+
+
+def refuse(offender: tuple[int, int] | None, dtype: str, name: str = "a") -> None:
+    """Raise, if there is a group with too many non-zeros."""
+    if offender is not None:
+        size = host_sparse.GROUP_BYTES // ENTRY_BYTES[dtype]
+        raise ValueError(
+            f"{name} is not 2:4 sparse at row {offender[0]}, column {offender[1]}: "
+            f"in {dtype}, at most {size // 2} of the {size} entries from there may be "
+            f"non-zero. prune24({name}) drops the others"
+        )
 
 
 class Sparse24:
@@ -47,7 +67,7 @@ class Sparse24:
     def __init__(self, a: Any) -> None:
         arrays, source = routing.gather(a=a)
         array = arrays["a"]
-        self._compressed: dict[str, Compressed] = {}
+        self._compressed: dict[str, FloatBlock] = {}
         self._dense: NDArray[Any] | None = None  # for NumPy, should the GPU be missing or fail
         if source == "cpu":
             self._shape, self._dtype = _check_dense(FloatBlock.of_array(array))
@@ -61,7 +81,7 @@ class Sparse24:
             return floats.device.name
 
         def on_host() -> str:
-            self._refuse(host_sparse.first_offender(array))
+            refuse(host_sparse.first_offender(array), self._dtype)
             return "cpu"
 
         self._device = routing.serve(source, on_gpu, on_host)
@@ -83,7 +103,8 @@ class Sparse24:
         """What it holds on its device. On the host that is the dense matrix."""
         if self._device == "cpu":
             return math.prod(self._shape) * ENTRY_BYTES[self._dtype]
-        return self._compressed[self._device].nbytes
+        floats = routing.backend_of(self._device)
+        return floats.compressed_bytes(floats.device, self._compressed[self._device])
 
     def matmul(self, b: Any, out: Any = None) -> Any:
         """`self @ b`, of the type of `b`, or into `out`, which may be float32 and is returned.
@@ -98,9 +119,10 @@ class Sparse24:
         result = routing.compute(
             arrays,
             device,
-            self._check,
+            _check_product,
             self._multiply_on_gpu,
             self._multiply_on_host,
+            known=((0, self._shape, (0, 0), self._dtype),),
             pinned_to=self._device if self._dense is None else "cpu",
         )
         return result if out is None else out
@@ -126,43 +148,29 @@ class Sparse24:
         return f"Sparse24(shape={self._shape}, dtype={self._dtype}, device={self._device!r})"
 
     def _compress(self, floats: "FloatBackend", call: "Call", dense: FloatBlock) -> None:
-        compressed, offender = floats.compress(call, dense)
-        self._refuse(offender)
-        self._compressed[floats.device.name] = compressed
-
-    def _refuse(self, offender: tuple[int, int] | None) -> None:
-        if offender is not None:
-            size = host_sparse.GROUP_BYTES // ENTRY_BYTES[self._dtype]
-            raise ValueError(
-                f"a is not 2:4 sparse at row {offender[0]}, column {offender[1]}: "
-                f"in {self._dtype}, at most {size // 2} of the {size} entries from there may be "
-                "non-zero. prune24(a) drops the others"
-            )
+        memory = call.allocate_bytes(floats.compressed_bytes(floats.device, dense))
+        refuse(floats.compress(call, memory.address, dense), self._dtype)
+        memory.lent = True  # it never changes, so any stream may read it without our knowledge
+        block = FloatBlock(memory.address, self._shape, (0, 0), self._dtype, memory)
+        self._compressed[floats.device.name] = block
 
     def _expand(self, *, to_host: bool) -> Any:
         if self._dense is not None:
             return self._dense.copy()
-        floats = routing.backend_of(self._device)
-        with floats.call() as call:
+        floats, compressed = routing.backend_of(self._device), self._compressed[self._device]
+        with floats.call([compressed]) as call:
             block = call.allocate(self._shape, self._dtype)
-            floats.expand(call, block, self._compressed[self._device])
-            return call.download(block) if to_host else device_array.wrap(block, self._device)
-
-    def _check(self, b: FloatBlock, out: FloatBlock | None = None) -> routing.Result:
-        checks.require_matrix("b", b, [self._dtype])
-        shape = checks.product_shape(self._shape, b.shape)
-        if out is None:
-            return shape, b.dtype
-        checks.require_matrix("out", out, [self._dtype, "float32"])
-        checks.require_output(out, shape, {"b": b})
-        return shape, out.dtype
+            call.run(floats.expand, (block, compressed))
+            if to_host:
+                return call.download(block)
+        return device_array.wrap(block, floats.device.ordinal)
 
     def _multiply_on_gpu(
         self, floats: "FloatBackend", call: "Call", c: FloatBlock, b: FloatBlock
     ) -> None:
         if floats.device.name not in self._compressed:  # it was made under the backend "cpu"
             self._compress(floats, call, call.open(self._dense))
-        floats.multiply_sparse(call, c, self._compressed[floats.device.name], b)
+        call.run(floats.multiply_sparse, (c, self._compressed[floats.device.name], b))
 
     def _multiply_on_host(self, b: NDArray[Any], out: NDArray[Any] | None = None) -> NDArray[Any]:
         product = host_product(np.asarray(self._dense), b)

@@ -90,15 +90,50 @@ def test_broadcast_inputs(torch, is_transposed):
 
 
 @pytest.mark.unsanitized
-def test_a_cuda_graph_survives_a_dropped_result_and_a_refused_call(torch):
-    a, graph = integers(torch, "float32", 1, 64), torch.cuda.CUDAGraph()
-    result = torch.from_dlpack(sgemm(a, a))
+def test_calls_in_one_of_pytorchs_graphs(torch):
+    a, b = integers(torch, "float32", 1, 600), torch.zeros(600, 600, device="cuda")
+    pruned, graph = torch.from_dlpack(prune24(a)), torch.cuda.CUDAGraph()
+    s, out, dropped = Sparse24(pruned), torch.empty_like(b), torch.from_dlpack(sgemm(a, a))
     with torch.cuda.graph(graph):
-        result = a + 1
+        del dropped
+        dense = torch.from_dlpack(sgemm(a, prune24(b + 1), method="tensor"))
+        s.matmul(b, out)
+        thin = torch.from_dlpack(s @ b[:, 1:4])
         with pytest.raises(RuntimeError, match="cannot be captured"):
-            sgemm(a, a)
-    graph.replay()
-    assert torch.equal(result, a + 1)
+            Sparse24(pruned)
+    del s
+    f2core.release_memory()
+    for seed in (2, 3):
+        b.copy_(integers(torch, "float32", seed, 600))
+        right = torch.from_dlpack(prune24(b + 1))
+        graph.replay()
+        assert torch.equal(dense.cpu().double(), exact(a, right))
+        assert torch.equal(out.cpu().double(), exact(pruned, b))
+        assert torch.equal(thin, out[:, 1:4])
+
+
+@pytest.mark.unsanitized
+def test_a_dropped_result_is_not_reused_while_a_stream_reads_it(torch, monkeypatch):
+    monkeypatch.setattr("f2core.backends.gpu.runtime.returned_memory.MOST_BLOCKS", 0)
+    a = integers(torch, "float32", 1, 256)
+    result, negated = torch.from_dlpack(sgemm(a, a)), -a
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        result.clone()  # so that the next one need not wait for memory
+        torch.cuda._sleep(DELAY_CYCLES)
+        late = result.clone()
+    del result
+    others = [sgemm(a, negated) for _ in range(12)]
+    torch.cuda.synchronize()
+    assert torch.equal(late.cpu().double(), exact(a, a))
+    assert torch.equal(torch.from_dlpack(others[0]), -late)
+
+
+def test_a_negated_view_is_refused(torch):
+    a = integers(torch, "float32", 1, 8)
+    for view in (torch.complex(x, x).conj().imag for x in (a, a.cpu())):
+        with pytest.raises(ValueError, match="resolve_neg"):
+            sgemm(view, view)
 
 
 @pytest.mark.parametrize("is_transposed", [False, True])

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import f2core
-from f2core.backends import gpu
 from f2core.backends.gpu.plan.float_planner import SgemmPlan
 from f2core.floats import sgemm
 from support import run_python
@@ -59,14 +58,14 @@ def test_any_shape_and_layout(server, shape, layouts, beta):
 )
 @pytest.mark.parametrize(("pass_depth", "slices"), [(1000, 1), (99, 1), (1000, 3), (140, 4)])
 @pytest.mark.parametrize("shape", [(1, 1, 1), (3, 0, 2), (260, 300, 392), (259, 301, 133)])
-def test_every_kernel_and_plan(monkeypatch, kernel, pass_depth, slices, shape):
-    plan = SgemmPlan(kernel, pass_depth, slices, 0)
-    monkeypatch.setattr(gpu.get(0).floats.planner, "sgemm", lambda *_: plan)
+def test_every_kernel_and_plan(force_plan, kernel, pass_depth, slices, shape):
+    force_plan("sgemm", lambda *_: SgemmPlan(0, kernel, pass_depth, slices, 0))
     for beta in (0, 2):
         assert_exact(shape, [np.ascontiguousarray] * 3, beta)
 
 
 @pytest.mark.gpu
+@pytest.mark.real_gpu
 @pytest.mark.unsanitized
 @pytest.mark.parametrize(
     "shape",

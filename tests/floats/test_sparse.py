@@ -1,6 +1,7 @@
 """prune24 and Sparse24 on NumPy arrays, against Python's sort and exact integer products."""
 
 import copy
+import functools
 import itertools
 import logging
 import pickle
@@ -14,7 +15,6 @@ from ml_dtypes import bfloat16
 import f2core
 from ci.build_kernels import FLAGS, find_nvcc, run_nvcc
 from f2core.backends import gpu
-from f2core.backends.gpu.plan.float_planner import SparsePlan
 from f2core.backends.gpu.plan.rates import ASSUMED_FACTS
 from f2core.backends.gpu.runtime import catalogue
 from f2core.base import settings
@@ -149,25 +149,58 @@ def test_any_shape(kernel, shape, dtype, layout):
 
 @pytest.mark.gpu
 @each_dtype
-@pytest.mark.parametrize("variant", ["paired", "single"])
+@pytest.mark.parametrize(
+    "variant",
+    [
+        *(f"wgmma_{tile}" for tile in ("paired", "single", "thin64", "thin16")),
+        *("mma", "mma_thin64", "mma_thin16"),
+    ],
+)
 @pytest.mark.parametrize("layout", ["rows", "columns"])
-@pytest.mark.parametrize("shape", [(1100, 1000, 776), (70, 40, 1001)])
-def test_each_hopper_kernel_with_several_tiles_a_block(monkeypatch, dtype, variant, layout, shape):
-    if f2core.info()["gpus"][0]["capability"] != "9.0":
-        pytest.skip("this card has no wgmma")
-    monkeypatch.setattr(
-        gpu.get(0).floats.planner,
-        "sparse",
-        lambda rows, cols, form, *_: SparsePlan(f"sparse_wgmma_{variant}_{form}", 2),
-    )
-    assert_multiplies(shape, dtype, layout)
-    assert_multiplies(shape, dtype, layout, np.float32)
+def test_each_kernel_with_several_tiles_a_block_and_slices(force_plan, dtype, variant, layout):
+    device = gpu.get(0).device
+    planner = gpu.get(0).floats.planner
+    form = f"{np.dtype(dtype).name}_by_cols"
+    if f"sparse_{variant}_{form}" not in device.records:
+        pytest.skip("this card or build has no such kernel")
+
+    def plan(shape, form, *_, slices):
+        record = device.records.get(f"sparse_{variant}_{form}")
+        record = record or device.records[f"sparse_wgmma_thin64_{form}"]
+        plan = planner.sparse_plan(shape, record, slices)
+        return plan._replace(blocks=2) if record.takes_tensor_maps else plan
+
+    shapes = {(1100, 1000, 776): 1, (70, 40, 1001): 1, (530, 1224, 72): 3, (300, 200, 3): 2}
+    for shape, slices in shapes.items():
+        force_plan("sparse", functools.partial(plan, slices=slices))
+        assert_multiplies(shape, dtype, layout)
+        assert_multiplies(shape, dtype, layout, np.float32)
+
+
+@each_dtype
+@pytest.mark.parametrize("batch", [1, 2, 8, 15, 16, 17, 40, 64, 65, 128, 200, 256])
+def test_thin_products(kernel, dtype, batch):
+    for layout in ("rows", "columns"):
+        assert_multiplies((270, 4200, batch), dtype, layout)
+
+
+@pytest.mark.gpu
+def test_a_sliced_product_repeats_its_bits(caplog):
+    generator = np.random.default_rng(1)
+    a, b = (generator.standard_normal(shape).astype("f2") for shape in ((300, 9000), (9000, 5)))
+    s = Sparse24(prune24(a))
+    with caplog.at_level(logging.DEBUG, "f2core"):
+        results = {s.matmul(b, np.empty((300, 5), np.float32)).tobytes() for _ in range(8)}
+    assert len(results) == 1
+    assert "float_add_slices" in caplog.text
 
 
 @pytest.mark.gpu
 def test_a_kernel_that_the_build_left_out_is_named(monkeypatch):
     records = gpu.get(0).device.records
-    monkeypatch.delitem(records, "sparse_mma_float32_by_cols", raising=False)
+    for name in [name for name in records if name.startswith("sparse_mma_")]:
+        monkeypatch.delitem(records, name)
+    gpu.get(0).floats.recipe.cache_clear()
     old = catalogue.Build(nvcc=(12, 4), left_out={"sparse_mma": (12, 5)})
     monkeypatch.setattr(catalogue, "build", lambda: old)
     with settings.override(gpu_kernel="mma"):
@@ -178,6 +211,7 @@ def test_a_kernel_that_the_build_left_out_is_named(monkeypatch):
 
 
 @pytest.mark.gpu
+@pytest.mark.real_gpu
 def test_the_smaller_tile_of_rtx_cards(monkeypatch, tmp_path):
     from f2core.backends.gpu.ops.floats import FloatBackend
     from f2core.backends.gpu.runtime.device import Device
@@ -198,9 +232,11 @@ def test_the_smaller_tile_of_rtx_cards(monkeypatch, tmp_path):
     for dtype, layout in itertools.product(DTYPES, ["rows", "columns"]):
         assert_multiplies((333, 1000, 520), dtype, layout)
         assert_multiplies((257, 517, 131), dtype, layout, np.float32)
+        assert_multiplies((257, 4100, 56), dtype, layout)
 
 
 @pytest.mark.gpu
+@pytest.mark.real_gpu
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("family", [None, "mma"])
 def test_a_product_that_fills_the_card_many_times(family):
@@ -257,6 +293,7 @@ def test_the_other_byte_order(server):
 
 
 @pytest.mark.gpu
+@pytest.mark.real_gpu
 def test_a_large_matrix_takes_nine_sixteenths():
     a = np.zeros((4096, 4096), np.float16)
     assert 0.5625 <= Sparse24(a).nbytes / a.nbytes < 0.564

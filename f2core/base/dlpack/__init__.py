@@ -31,10 +31,26 @@ def current_stream(producer: Any) -> int:
     """Where a GPU array's library queues its work now. DLPack itself does not tell."""
     torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
     if torch and isinstance(producer, torch.Tensor):
-        return int(torch.cuda.current_stream(producer.device).cuda_stream) or LEGACY_STREAM
+        return pytorch_stream(producer.get_device())
     if cupy and isinstance(producer, cupy.ndarray):
-        return int(cupy.cuda.get_current_stream(producer.device.id).ptr) or LEGACY_STREAM
+        return _cupy_stream(producer.device.id)
     return UNKNOWN_STREAM
+
+
+def current_streams(ordinal: int) -> set[int]:
+    """Those of the libraries that are in use."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    streams = {pytorch_stream(ordinal)} if torch and torch.cuda.is_initialized() else set()
+    return streams | {_cupy_stream(ordinal)} if cupy else streams
+
+
+def pytorch_stream(ordinal: int) -> int:
+    """By the call that PyTorch's compiled code makes. The public one takes as long as a launch."""
+    return sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal) or LEGACY_STREAM
+
+
+def _cupy_stream(ordinal: int) -> int:
+    return sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr or LEGACY_STREAM
 
 
 class Borrowed:
@@ -43,6 +59,8 @@ class Borrowed:
     def __init__(self, producer: Any, stream: int | None = None) -> None:
         if getattr(producer, "requires_grad", False):
             producer = producer.detach()  # PyTorch lends no part of a gradient computation
+        if hasattr(producer, "is_neg") and producer.is_neg():  # its capsule would lose the sign
+            raise ValueError("the tensor is a negated view: use its resolve_neg()")
         options = {} if stream is None else {"stream": stream}
         try:
             capsule = producer.__dlpack__(max_version=(1, 0), **options)

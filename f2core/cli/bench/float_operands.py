@@ -1,7 +1,7 @@
 """Random floating-point operands on the GPU, and the check of their product."""
 
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,15 +29,16 @@ def normal(size: int) -> NDArray[np.float32]:
 
 def to_gpu(array: NDArray[Any], *, by_cols: bool = False) -> Any:
     """A PyTorch tensor where there is PyTorch, so that the peers get the same memory."""
-    with gpu.get(0).floats.call() as call:
+    floats = gpu.get(0).floats
+    with floats.call() as call:
         block = call.open(array)
         if by_cols:
             source, block = block, call.allocate(array.shape[::-1], block.dtype)
-            call.copy(block, source.T)
+            call.run(floats.copy, (block, source.T))
     if torch := pytorch():
-        tensor = torch.from_dlpack(device_array.wrap(block, "cuda:0"))
+        tensor = torch.from_dlpack(device_array.wrap(block, 0))
         return tensor.T if by_cols else tensor
-    return device_array.wrap(block.T if by_cols else block, "cuda:0")
+    return device_array.wrap(block.T if by_cols else block, 0)
 
 
 def as_users_get_it(multiply: Callable[[], Any]) -> Callable[[], Any]:
@@ -45,7 +46,7 @@ def as_users_get_it(multiply: Callable[[], Any]) -> Callable[[], Any]:
     return (lambda: torch.from_dlpack(multiply())) if torch else multiply
 
 
-def race(calls: dict[str, Callable[[], Any]]) -> dict[str, Timing]:
+def race(calls: Mapping[str, Callable[[], Any]]) -> dict[str, Timing]:
     torch = pytorch()
     finish = torch.cuda.synchronize if torch else system.synchronize
     timings = time_calls(*calls.values(), finish=finish, batch_seconds=BATCH_SECONDS)
@@ -63,11 +64,17 @@ class Reference:
 
     def error(self, result: Any) -> float:
         """Relative, in the Frobenius norm."""
+        return float(np.linalg.norm(self._differences(result)) / np.linalg.norm(self.exact))
+
+    def worst_row_error(self, result: Any) -> float:
+        """Relative to each row's own norm, so that small rows count as much as large ones."""
+        errors = np.linalg.norm(self._differences(result), axis=1)
+        return float((errors / np.linalg.norm(self.exact, axis=1)).max())
+
+    def _differences(self, result: Any) -> Any:
         if isinstance(result, device_array.DeviceArray):
-            sample = result.to_numpy()[self.rows].astype(np.float64)
-        else:
-            sample = result[self.rows.tolist()].cpu().double().numpy()
-        return float(np.linalg.norm(sample - self.exact) / np.linalg.norm(self.exact))
+            return result.to_numpy()[self.rows].astype(np.float64) - self.exact
+        return result[self.rows.tolist()].cpu().double().numpy() - self.exact
 
     def judge(self, case: str, timing: Timing, bound: float, **notes: float | str) -> Measurement:
         size, error = self.exact.shape[1], self.error(timing.result)

@@ -88,7 +88,7 @@ def _ordered_and_plain() -> Iterator[Measurement]:
         def chain(name: str) -> Any:
             sums = call.allocate((blocks * record.threads, 4), "float32")
             addresses = (block.address for block in (sums, *inputs))
-            call.launch(f"sparse_chain_{name}", blocks, *addresses, CHAIN_ROUNDS)
+            device.launch(call.stream, f"sparse_chain_{name}", blocks, *addresses, CHAIN_ROUNDS)
             return sums
 
         timings = time_calls(

@@ -30,23 +30,24 @@ def planner_for(facts):
     [
         (H100, 8192, None, True, "wgmma_paired"),
         (H100, 8192, None, False, "wgmma_single"),
-        (H100, 512, None, True, "wgmma_single"),
+        (H100, 512, None, True, "wgmma_thin64"),
         (H100, 8192, "mma", True, "mma"),
         (H100, 8192, "int8", True, "mma"),
         (RTX, 8192, None, True, "mma"),
     ],
 )
 def test_the_sparse_kernel(facts, size, family, clusters, kernel):
-    plan = planner_for(facts).sparse(size, size, "float16_by_rows", family, clusters)
+    plan = planner_for(facts).sparse((size,) * 3, "float16_by_rows", family, clusters)
     assert plan.kernel == f"sparse_{kernel}_float16_by_rows"
     assert kernel == "mma" or plan.blocks <= facts.multiprocessors
 
 
 def test_no_other_family_stands_in_for_a_missing_kernel():
     planner = planner_for(H100)
-    del planner.records["sparse_mma_float16_by_rows"]
+    for name in [name for name in planner.records if name.startswith("sparse_mma")]:
+        del planner.records[name]
     with pytest.raises(KeyError, match="sparse_mma"):
-        planner.sparse(512, 512, "float16_by_rows", "mma", True)
+        planner.sparse((512,) * 3, "float16_by_rows", "mma", True)
 
 
 sides = st.integers(1, 300) | st.integers(1, 50_000) | st.integers(1, 2**28)
@@ -74,3 +75,44 @@ def test_sgemm_suits_its_tile_to_the_shape(shape, kernel, sliced):
     plan = planner_for(H100).sgemm(shape, ROW_MAJOR)
     assert plan.kernel == kernel
     assert sliced in (None, plan.slices > 1)
+
+
+@pytest.mark.parametrize("family", ["wgmma", "mma"])
+@pytest.mark.parametrize("batch", [1, 16, 64, 256])
+@pytest.mark.parametrize("weight", [(14336, 4096), (4096, 14336), (28672, 8192)])
+def test_a_thin_product_keeps_most_multiprocessors_reading(weight, batch, family):
+    planner = planner_for(H100)
+    plan = planner.sparse((*weight, batch), "float16_by_cols", family, True)
+    assert plan.blocks >= 0.8 * H100.multiprocessors
+    assert planner.records[plan.kernel].tile_cols <= max(batch, 16)
+
+
+@given(st.tuples(sides, sides, sides), st.sampled_from(["wgmma", "mma"]))
+def test_no_slice_of_a_sparse_product_is_empty(shape, family):
+    plan, steps = (
+        planner_for(H100).sparse(shape, "float16_by_cols", family, True),
+        -(-shape[1] // 64),
+    )
+    assert (plan.slices - 1) * -(-steps // plan.slices) < steps
+
+
+@given(st.tuples(sides, sides, sides))
+def test_splitting_keeps_sums_short_and_temporaries_within_one_and_a_half_copies(shape):
+    (rows, depth, cols), planner = shape, planner_for(H100)
+    if plan := planner.tensor_sgemm(shape, None, planner.sgemm(shape, ROW_MAJOR)):
+        assert plan.pass_depth <= LONGEST_SUM
+        assert plan.temporary_bytes <= max(6 * depth * (rows + cols), 2**20)
+
+
+@pytest.mark.parametrize(
+    ("facts", "shape", "splits"),
+    [
+        (H100, (4096, 4096, 4096), True),
+        (H100, (100, 100, 100), True),
+        (H100, (64, 10**6, 64), False),
+        (RTX, (4096, 4096, 4096), False),
+    ],
+)
+def test_what_is_left_to_the_default_method(facts, shape, splits):
+    planner = planner_for(facts)
+    assert bool(planner.tensor_sgemm(shape, None, planner.sgemm(shape, ROW_MAJOR))) == splits

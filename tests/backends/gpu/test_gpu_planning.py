@@ -226,7 +226,7 @@ def test_every_card_has_every_kernel_within_its_shared_memory(capability):
         pytest.skip("this nvcc predates Blackwell")
     assert catalogue.why_unusable(H100._replace(capability=capability)) is None
     kernels = catalogue.kernels_for(capability)
-    absent = "wgmma" if capability[0] > 9 else "wgmma|int8"
+    absent = "wgmma|sgemm_split|sgemm_tensor" + "|int8" * (capability[0] < 9)
     assert set(kernels) == {k for k in catalogue.kernels_for((9, 0)) if not re.search(absent, k)}
     limit = 163 if capability == (8, 0) or capability[0] == 10 else 99
     assert max(record.shared_bytes for record, _ in kernels.values()) <= limit * 1024

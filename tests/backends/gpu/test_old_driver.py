@@ -39,13 +39,13 @@ def test_every_call_is_one_that_the_oldest_driver_has(old_driver):
         )
     )
     assert len(used) > 30
-    assert used - offered == {"cuCtxRecordEvent"}  # which the next test shows is not called
+    assert not used - offered
 
 
 def test_timing_ordering_and_tensor_maps_work_on_it(old_driver):
     program = """from f2core.backends.gpu.runtime import driver
 driver.initialize()
-driver.follow_context(0, 0)
+driver.wait_for_context()
 maps = [driver.swizzled_byte_map(256 * i, 128, 8, 128, 128, 8) for i in range(1, 50)]
 print(driver.version(), driver.seconds_between(500, 2000))"""
     assert run_python(old_driver + program).splitlines()[-1] == "(12, 0) 1.5"

@@ -1,7 +1,7 @@
 """A simulated GPU, which stands in for the driver module so that the GPU's Python runs anywhere.
 
 `driver` has the real module's functions, `machine` the memory and the streams behind them, and
-`kernels` a NumPy version of each GF(2) kernel. `pytest --simulate=H100` runs the GPU tests on it.
+`kernels` a NumPy version of each kernel. `pytest --simulate=H100` runs the GPU tests on it.
 """
 
 import sys

@@ -1,6 +1,7 @@
 """The functions of f2core.backends.gpu.runtime.driver, on the simulated machine."""
 
 import ctypes
+import itertools
 import threading
 from collections import Counter
 from typing import Any, NamedTuple
@@ -21,11 +22,13 @@ RATES = {"product": 1e14, "bus": 20e9}  # that timed events show, in bit product
 _thread = threading.local()
 _streams = {1: Stream()}  # CUDA's legacy stream, and then ours by their numbers
 _clocks = Counter()  # for each stream, the seconds that its products and copies would have taken
+_captures = {}  # graphs, by the numbers of their streams
 _pinned = {}  # by address: the size, and an event for the last transfer on each stream
 
 
 def _stream(handle):
     assert getattr(_thread, "contexts", 0), "no context is current"
+    assert int(handle) not in _captures, "this breaks the capture of a graph"
     return _streams[int(handle)]
 
 
@@ -82,9 +85,47 @@ def stream_wait(stream, event):
     _stream(stream).wait_for(event)
 
 
-def follow_context(stream, context):
-    for other in list(_streams.values()):
-        stream_wait(stream, other.record())
+def stream_id(stream):
+    return int(_stream(stream))
+
+
+def wait_for_context():
+    for number, stream in list(_streams.items()):
+        if number not in _captures:
+            machine.finish(stream.record())
+
+
+def is_capturing(stream):
+    return int(stream) in _captures
+
+
+def capture_of(stream):
+    return _captures[int(stream)].number, _captures[int(stream)]
+
+
+def watch_graph(graph):
+    return lambda: graph.work is None
+
+
+class Graph:
+    """What another library would capture on a stream. Only kernels may go there meanwhile."""
+
+    numbers = itertools.count()
+
+    def __init__(self, stream):
+        self.stream, self.work, self.number = _streams[stream], [], next(self.numbers)
+        _captures[stream] = self
+
+    def end_capture(self):
+        del _captures[int(self.stream)]
+
+    def replay(self):
+        for work in self.work:
+            self.stream.push(work)
+        machine.finish(self.stream.record())
+
+    def destroy(self):
+        self.work = None
 
 
 def drain_stream(stream):
@@ -175,7 +216,8 @@ def load_kernel(context, module, record, *, start_early):
     def launch(stream, blocks, arguments):
         assert 0 < blocks < 2**31
         values = [_parameter(*pair) for pair in zip(record.signature, arguments, strict=True)]
-        _streams[stream].push(lambda: kernels.run(FACTS, record.name, blocks, values))
+        queue = _captures[stream].work.append if stream in _captures else _streams[stream].push
+        queue(lambda: kernels.run(FACTS, record.name, blocks, values))
         if record.name.startswith("product_"):
             a, _, c = values[:3]
             _clocks[stream] += c.rows * a.cols * c.cols / RATES["product"]
@@ -187,6 +229,8 @@ def load_kernel(context, module, record, *, start_early):
 def _parameter(code, value):
     if code in "VF":
         return (View if code == "V" else FloatView)(*value)
+    if code == "f":
+        return ctypes.c_float(value).value
     assert isinstance(value, ByteMap) if code == "T" else NUMBERS[code](value).value == value
     return value
 

@@ -29,8 +29,10 @@ def run(facts, name, blocks, arguments):
         source, parts = arguments[1], 1 if name == "transpose" else 2
         tiles = [-(-side // parts // record.tile_rows) for side in (source.rows, source.cols)]
         assert blocks == tiles[0] * tiles[1]
-    from simulator import batch, codes, elimination
+    from simulator import batch, codes, elimination, floats
 
+    if name.startswith(("float_", "sgemm_", "sparse_")) and name != "sparse_rows_product":
+        return floats.run(record, blocks, arguments)
     if module := {"batch": batch, "codes": codes}.get(name.partition("_")[0]):
         return getattr(module, name.rstrip("0123456789_"))(record, blocks, *arguments)
     return (globals().get(name) or getattr(elimination, name))(*arguments)

@@ -1,6 +1,6 @@
 """Chooses the kernel and grid of a floating-point product, from its shape and layout alone."""
 
-import functools
+import math
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -8,8 +8,17 @@ from f2core.backends.gpu.plan.planner import divide_up, resident_blocks, rivals,
 from f2core.backends.gpu.plan.records import KernelRecord
 from f2core.backends.protocol import DeviceFacts
 from f2core.base.blocks import Shape
+from f2core.base.float_blocks import CHUNK_BYTES
 
-CHUNK_BYTES, LINE_BYTES = 16, 128
+LINE_BYTES = 128
+RANGE_BYTES = 8  # an ExponentRange: see cuda/common/split_layout.cuh
+
+# A sparse product's times on an H100. A step is 128 bytes of the depth.
+STEP_SECONDS_AN_ENTRY = 0.45e-6 / (128 * 256)  # of a tile, for a kernel whose cost is 1
+TILE_OVERHEAD_STEPS = 2
+ROW_STEP_SECONDS = 72 / 3e12  # to read it from memory
+ADDING_SECONDS, ADDED_ENTRY_SECONDS = 3e-6, 4 / 3e12
+MOST_SPARSE_SLICES = 32
 
 TRANSPOSING = "sgemm_transposing"
 # SGEMM's costs are in multiply-adds on one multiprocessor, of which an H100 does 0.2 million a µs.
@@ -25,9 +34,18 @@ SMALL_TEMPORARY_BYTES = 1 << 20
 class SparsePlan(NamedTuple):
     kernel: str
     blocks: int
+    slices: int = 1
+
+
+class TensorPlan(NamedTuple):
+    kernel: str
+    pass_depth: int
+    band_lines: int
+    temporary_bytes: int
 
 
 class SgemmPlan(NamedTuple):
+    cost: float
     kernel: str
     pass_depth: int  # each pass makes its own copies, and adds to the output
     slices: int  # of a pass's depth, which run side by side and are added afterwards
@@ -49,42 +67,77 @@ def padded_pitch(row_bytes: int) -> int:
 
 
 class FloatPlanner:
-    """For one device. It remembers its answers, which a small product has no time to find."""
+    """For one device. The same question always gets the same answer, so a call repeats its bits."""
 
     def __init__(self, facts: DeviceFacts, records: Mapping[str, KernelRecord]) -> None:
         self.facts, self.records = facts, records
-        self.sparse = functools.lru_cache(1024)(self._sparse)
-        self.sgemm = functools.lru_cache(1024)(self._sgemm)
 
-    def _sparse(
-        self, rows: int, cols: int, form: str, family: str | None, clusters: bool
-    ) -> SparsePlan:
+    def sparse(self, shape: Shape, form: str, family: str | None, clusters: bool) -> SparsePlan:
         """`form` is B's type and layout, as the kernels' names end."""
         kernels = [r for r in self.records.values() if r.family and r.name.endswith(f"_{form}")]
         kernels = [r for r in kernels if family in (None, r.family)]
         # The most widely used kernel serves a family that has none, such as int8. If an old nvcc
         # has left that out, asking for it raises the reason.
-        options = []
-        for record in rivals(kernels, family, clusters) or [self.records[f"sparse_mma_{form}"]]:
-            tiles = tile_blocks(divide_up(rows, record.cluster), cols, record)
-            units = self.facts.multiprocessors // record.cluster
-            is_persistent = record.takes_tensor_maps
-            blocks = min(tiles, units) * record.cluster if is_persistent else tiles
-            cost = record.cost * divide_up(tiles, units) * record.tile_cols
-            options.append((cost, SparsePlan(record.name, blocks)))
-        return min(options)[1]
+        kernels = rivals(kernels, family, clusters) or [self.records[f"sparse_mma_{form}"]]
+        return min(option for r in kernels for option in self._sparse_options(shape, r))[1]
 
-    def _sgemm(self, shape: Shape, layout: SgemmLayout) -> SgemmPlan:
+    def sparse_plan(self, shape: Shape, record: KernelRecord, slices: int) -> SparsePlan:
+        """With fewer slices, if some would be empty."""
+        (rows, depth, cols), cluster = shape, record.cluster
+        steps = divide_up(depth, record.tile_depth)
+        slices = divide_up(steps, divide_up(steps, slices))
+        blocks = tile_blocks(divide_up(rows, cluster), cols, record) * cluster * slices
+        if record.takes_tensor_maps:  # then its grid is persistent
+            room = self.facts.multiprocessors * resident_blocks(record, self.facts)
+            blocks = min(blocks, room // cluster * cluster)
+        return SparsePlan(record.name, blocks, slices)
+
+    def _sparse_options(
+        self, shape: Shape, record: KernelRecord
+    ) -> Iterator[tuple[float, SparsePlan]]:
+        (rows, depth, cols), units = shape, self.facts.multiprocessors // record.cluster
+        tiles = tile_blocks(divide_up(rows, record.cluster), cols, record)
+        steps = divide_up(depth, record.tile_depth)
+        for wanted in range(1, MOST_SPARSE_SLICES + 1):
+            plan = self.sparse_plan(shape, record, wanted)
+            waves = divide_up(tiles * plan.slices, units)
+            cost = waves * (divide_up(steps, plan.slices) + TILE_OVERHEAD_STEPS) * record.cost
+            cost *= record.tile_rows * record.tile_cols * STEP_SECONDS_AN_ENTRY
+            cost = math.hypot(cost, rows * steps * ROW_STEP_SECONDS)  # they overlap, but not wholly
+            if plan.slices > 1:
+                cost += ADDING_SECONDS + plan.slices * rows * cols * ADDED_ENTRY_SECONDS
+            yield cost, plan
+
+    def tensor_sgemm(self, shape: Shape, family: str | None, fma: SgemmPlan) -> TensorPlan | None:
+        """None without the kernel, or for a product so thin that `fma` is much the better."""
+        (rows, depth, cols), record = shape, self.records.get("sgemm_tensor")
+        if record is None or family not in (None, record.family) or not depth:
+            return None
+        passes = divide_up(depth, LONGEST_SUM)
+        steps = divide_up(depth, passes * record.tile_depth)
+        whole, cut = sorted(divide_up(side, record.tile_rows) for side in (rows, cols))
+        panel_bytes = steps * (self.records["sgemm_split"].tile_depth + RANGE_BYTES)
+        allowance = max(6 * depth * (rows + cols), SMALL_TEMPORARY_BYTES) - 4 * LINE_BYTES
+        if (room := allowance // panel_bytes - whole) < 1:
+            return None
+        band = divide_up(cut, bands := divide_up(cut, room))
+        waves = bands * divide_up(band * whole, self.facts.multiprocessors)
+        cost = record.cost * waves * record.tile_rows * record.tile_cols * steps * record.tile_depth
+        cost += 2 * (whole + cut) * panel_bytes * MOVED_BYTE_COST
+        if passes * cost > 2 * fma.cost:
+            return None
+        size = (whole + band) * panel_bytes
+        return TensorPlan(record.name, steps * record.tile_depth, band * record.tile_rows, size)
+
+    def sgemm(self, shape: Shape, layout: SgemmLayout) -> SgemmPlan:
         """The output is not empty. Temporaries take no more than the operands do."""
         kernels = [name for name, record in self.records.items() if record.family == "fma"]
         kernels = [name for name in kernels if name != TRANSPOSING or layout.a_by_rows]
         return min(
             option for name in kernels for option in self._sgemm_options(shape, layout, name)
-        )[1]
+        )
 
-    def _sgemm_options(
-        self, shape: Shape, layout: SgemmLayout, kernel: str
-    ) -> Iterator[tuple[float, SgemmPlan]]:
+    def _sgemm_options(self, shape: Shape, layout: SgemmLayout, kernel: str) -> Iterator[SgemmPlan]:
         (rows, depth, cols), record = shape, self.records[kernel]
         copied = [rows] * (kernel != TRANSPOSING and not layout.a_by_cols) + [cols] * (
             not layout.b_by_rows
@@ -92,7 +145,7 @@ class FloatPlanner:
         line_bytes = sum(padded_pitch(4 * side) for side in copied)
         allowance = max(4 * depth * (rows + cols), SMALL_TEMPORARY_BYTES)
         for slices in SLICE_COUNTS:
-            partial_bytes = 4 * rows * cols * slices * (slices > 1)
+            partial_bytes = rows * padded_pitch(4 * cols) * slices * (slices > 1)
             deepest = min(slices * LONGEST_SUM, (allowance - partial_bytes) // max(line_bytes, 1))
             if slices > 1 and min(deepest, depth) < slices * record.tile_depth:
                 return
@@ -105,4 +158,4 @@ class FloatPlanner:
             cost *= pass_depth / slices + TILE_OVERHEAD_DEPTH
             size = pass_depth * line_bytes + partial_bytes
             cost += 2 * size * MOVED_BYTE_COST + (1 + len(copied) + (slices > 1)) * LAUNCH_COST
-            yield passes * cost, SgemmPlan(kernel, pass_depth, slices, size)
+            yield SgemmPlan(passes * cost, kernel, pass_depth, slices, size)

@@ -34,7 +34,7 @@ class Device:
     """
 
     def __init__(self, ordinal: int, facts: DeviceFacts) -> None:
-        self.name, self.facts = f"cuda:{ordinal}", facts
+        self.ordinal, self.name, self.facts = ordinal, f"cuda:{ordinal}", facts
         self.context = driver.primary_context(ordinal)
         self.clusters_work = True
         # Work that plans for most of the free memory takes this first.
@@ -42,6 +42,9 @@ class Device:
         self._thread = threading.local()
         self._turns = itertools.count()
         self.bit_map = functools.lru_cache(1024)(self._make_bit_map)
+        # Pools hand out the same addresses again and again.
+        self.byte_map = functools.lru_cache(1024)(self._make_byte_map)
+        self._foreign_streams = functools.lru_cache(64)(lambda _, n: Stream(self.context, n))
         self._sets_in_use: set[StreamSet] = set()
         self._striding_blocks = functools.lru_cache(1024)(self._count_striding_blocks)
         kernels = catalogue.kernels_for(facts.capability)
@@ -89,6 +92,10 @@ class Device:
         if self._default_stream is None:
             self._default_stream = Stream(self.context, LEGACY_STREAM)
         return self._default_stream
+
+    def foreign_stream(self, number: int) -> Stream:
+        """The same object for the same stream, so that its calls can reuse their memory."""
+        return self._foreign_streams(driver.stream_id(number), number)
 
     def release_memory(self) -> None:
         with self:
@@ -139,9 +146,13 @@ class Device:
 
     def _make_bit_map(self, view: BitView, box: Box) -> TensorMap:
         (address, pitch, rows, cols), (box_rows, box_cols) = view, box
-        layout = address, 8 * limbs_per_row(cols), rows, 8 * pitch
+        return self._make_byte_map(
+            address, 8 * limbs_per_row(cols), rows, 8 * pitch, box_cols // 8, box_rows
+        )
+
+    def _make_byte_map(self, *layout: int) -> TensorMap:
         with self:
-            return driver.swizzled_byte_map(*layout, box_cols // 8, box_rows)
+            return driver.swizzled_byte_map(*layout)
 
     def _load_kernel(self, kernel: str) -> driver.Launch:
         record = self.records[kernel]

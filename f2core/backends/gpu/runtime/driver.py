@@ -26,6 +26,7 @@ Launch = Callable[[int, int, tuple[Any, ...]], int]
 OUT_OF_MEMORY = "CUDA_ERROR_OUT_OF_MEMORY"
 OLDEST_VERSION = 12000  # CUDA 12.0, as the driver counts
 TENSOR_MAP_BYTES, TENSOR_MAP_ALIGNMENT = 128, 64
+_MODE = "cuThreadExchangeStreamCaptureMode"
 
 
 def _call(function: Any, *arguments: Any) -> Any:
@@ -103,12 +104,13 @@ def primary_context(ordinal: int) -> Handle:
 
 
 def push_context(context: Handle) -> None:
-    if status := _launcher.push_context(_address("cuCtxPushCurrent"), context):
+    """Until it is popped, this thread's calls also leave other threads' graph captures alone."""
+    if status := _launcher.enter_context(_address("cuCtxPushCurrent"), _address(_MODE), context):
         raise _error(cu.cuCtxPushCurrent, cu.CUresult(status))
 
 
 def pop_context() -> None:
-    _launcher.pop_context(_address("cuCtxPopCurrent"))
+    _launcher.leave_context(_address("cuCtxPopCurrent"), _address(_MODE))
 
 
 # Streams and events
@@ -159,26 +161,48 @@ def stream_wait(stream: Handle, event: Handle) -> None:
     _call(cu.cuStreamWaitEvent, stream, event, 0)
 
 
-def is_capturing(stream: Handle) -> bool:
-    return bool(int(_call(cu.cuStreamIsCapturing, stream)))
+def stream_id(stream: Handle) -> int:
+    """Unlike its handle, this never passes to a later stream. The stream must not be capturing."""
+    return int(_call(cu.cuStreamGetId, stream))
 
 
-def follow_context(stream: Handle, context: Handle) -> None:
-    """Make later work on `stream` wait for all that any stream of the context has queued."""
-    if version() < (12, 5):
-        _call(cu.cuCtxSynchronize)
-        return
-    event = _call(cu.cuEventCreate, cu.CUevent_flags.CU_EVENT_DISABLE_TIMING)
-    try:
-        _call(cu.cuCtxRecordEvent, context, event)
-        stream_wait(stream, event)
-    finally:
-        destroy_event(event)
+def wait_for_context() -> None:
+    """Block until every stream of the context has done what is queued on it.
+
+    Freeing plain memory does that. The calls that are meant for it break any graph capture.
+    """
+    _call(cu.cuMemFree, _call(cu.cuMemAlloc, 1))
 
 
 def drain_stream(stream: Handle) -> None:
     """Block until the stream is idle or broken. Its error, if any, is left for a later call."""
     cu.cuStreamSynchronize(stream)
+
+
+# Graphs
+
+
+def is_capturing(stream: Handle) -> bool:
+    return bool(int(_call(cu.cuStreamIsCapturing, stream)))
+
+
+def capture_of(stream: Handle) -> tuple[int, Handle]:
+    """The number of a stream's capture, and its graph, which is None if the capture has failed."""
+    status, number, graph = ctypes.c_int(), ctypes.c_uint64(), ctypes.c_void_p()
+    places = map(ctypes.addressof, (status, number, graph))
+    _call(_entry_point("cuStreamGetCaptureInfo", *[ctypes.c_void_p] * 6), stream, *places, 0, 0)
+    return number.value, graph.value
+
+
+def watch_graph(graph: Handle) -> Callable[[], bool]:
+    """Tells whether the graph and all that were made from it are destroyed, and no longer run."""
+    flag, made, pointer, count = _launcher.Flag(), ctypes.c_void_p(), ctypes.c_void_p, ctypes.c_uint
+    create = _entry_point("cuUserObjectCreate", pointer, pointer, pointer, count, count)
+    retain = _entry_point("cuGraphRetainUserObject", pointer, pointer, count, count)
+    unordered = int(cu.CUuserObject_flags.CU_USER_OBJECT_NO_DESTRUCTOR_SYNC)
+    _call(create, ctypes.addressof(made), flag.share(), _launcher.RAISE_FLAG, 1, unordered)
+    _call(retain, graph, made, 1, int(cu.CUuserObjectRetain_flags.CU_GRAPH_USER_OBJECT_MOVE))
+    return flag.is_raised
 
 
 # Memory
@@ -288,7 +312,6 @@ def launch_error(status: int) -> CudaError:
     return _error(cu.cuLaunchKernelEx, cu.CUresult(status))
 
 
-@functools.lru_cache(1024)  # pools hand out the same addresses again and again
 def swizzled_byte_map(
     address: int, row_bytes: int, rows: int, pitch_bytes: int, box_bytes: int, box_rows: int
 ) -> TensorMap:

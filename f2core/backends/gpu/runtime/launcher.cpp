@@ -4,8 +4,10 @@
 #include <nanobind/stl/string.h>
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <string>
 
 #include "base/gil.hpp"
@@ -86,6 +88,34 @@ int pop_context(uintptr_t pop) {
   return reinterpret_cast<int (*)(uintptr_t*)>(pop)(&context);
 }
 
+// While any thread captures a CUDA graph, a thread that allocates or waits breaks that capture,
+// unless its own capture mode is relaxed. Ours is, as long as one of our contexts is current.
+class RelaxedMode {
+ public:
+  void enter(uintptr_t exchange) {
+    if (depth_++ == 0) reinterpret_cast<Exchange>(exchange)(&(previous_ = kRelaxed));
+  }
+
+  void leave(uintptr_t exchange) {
+    if (--depth_ == 0) reinterpret_cast<Exchange>(exchange)(&previous_);
+  }
+
+ private:
+  using Exchange = int (*)(int*);  // cuThreadExchangeStreamCaptureMode
+  static constexpr int kRelaxed = 2;
+  int depth_ = 0, previous_ = 0;
+};
+
+thread_local RelaxedMode relaxed_mode;
+
+// The driver raises it from a thread of its own, perhaps after Python has ended.
+struct Flag {
+  using Shared = std::shared_ptr<std::atomic<bool>>;
+  Shared is_raised = std::make_shared<std::atomic<bool>>(false);
+
+  static void raise(void* share) { **std::unique_ptr<Shared>(static_cast<Shared*>(share)) = true; }
+};
+
 // All that stays the same from one launch of a kernel to the next.
 struct Launcher {
   uintptr_t push, launch_kernel, pop;  // the driver's functions
@@ -129,6 +159,18 @@ NB_MODULE(_launcher, module) {
       .def(nb::init<uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, std::string, uint32_t,
                     uint32_t, int32_t>())
       .def("launch", &Launcher::launch);
-  module.def("push_context", push_context);
-  module.def("pop_context", pop_context);
+  nb::class_<Flag>(module, "Flag")
+      .def(nb::init<>())
+      .def("is_raised", [](const Flag& flag) { return flag.is_raised->load(); })
+      .def("share", [](const Flag& flag) { return uintptr_t(new Flag::Shared(flag.is_raised)); });
+  module.attr("RAISE_FLAG") = reinterpret_cast<uintptr_t>(&Flag::raise);
+  module.def("enter_context", [](uintptr_t push, uintptr_t exchange, uintptr_t context) {
+    const int status = push_context(push, context);
+    if (status == 0) relaxed_mode.enter(exchange);
+    return status;
+  });
+  module.def("leave_context", [](uintptr_t pop, uintptr_t exchange) {
+    relaxed_mode.leave(exchange);
+    return pop_context(pop);
+  });
 }

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from f2core.backends.gpu.runtime import driver, process, spare_memory
 from f2core.backends.gpu.runtime.arguments import BitView
+from f2core.backends.gpu.runtime.graphs import Graph, Graphs
+from f2core.backends.gpu.runtime.returned_memory import ReturnedMemory
 from f2core.backends.gpu.runtime.streams import Current, Event, Stream
 from f2core.backends.protocol import DeviceFacts
 from f2core.base import pooling, settings
@@ -17,6 +19,8 @@ from f2core.errors import CudaError
 # The share of a device's memory above which its pool gives idle memory back.
 KEPT_SHARE = 0.25
 DEPENDABLE_SHARE = 0.97
+# The share of it that other libraries may give back before we wait for the device, to reuse that.
+RETURNED_SHARE = 1 / 128
 
 
 class DevicePool:
@@ -27,7 +31,8 @@ class DevicePool:
         kept, pooled = int(facts.memory * KEPT_SHARE), pooling.ENABLED and facts.memory_pools
         self.handle = driver.create_pool(ordinal, kept) if pooled else None
         self.live: dict[int, int] = {}  # a dict needs no lock, which finalizers could not take
-        self._returned: list[tuple[int, int, Stream]] = []
+        self.graphs, self._freeing_stream = Graphs(), Stream(context)
+        self._returned = ReturnedMemory(int(facts.memory * RETURNED_SHARE) * pooling.ENABLED)
         self._spares = spare_memory.SpareMemory()
 
     def used_bytes(self) -> int:
@@ -35,9 +40,9 @@ class DevicePool:
 
     def available_bytes(self) -> int:
         """About the most that an allocation could get now."""
-        self.free_returned()
-        if self.handle is None:  # only the driver's pool counts spares as its own
-            self._free_spares(0)
+        self.graphs.drop_ended()
+        if self.handle is None:  # only the driver's pool counts unused blocks as its own
+            self.free_unused()
         used, limit = self.used_bytes(), settings.current().device_memory
         held = (
             used if self.handle is None else driver.pool_bytes(self.handle, "RESERVED_MEM_CURRENT")
@@ -58,9 +63,10 @@ class DevicePool:
         limit = settings.current().device_memory
         if limit is not None and self.used_bytes() + size > limit:
             gc.collect()  # a traceback's reference cycle can hold matrices that nobody can reach
+            self.graphs.drop_ended()
             if self.used_bytes() + size > limit:
                 raise self.shortage(size)
-        address = self._spares.take(size, stream) if not self._returned else 0
+        address = self._spares.take(size, stream) or self._returned.take(size)
         if not address:
             with Current(self.context):
                 address = self._allocate_anew(size, stream, reclaim)
@@ -68,9 +74,11 @@ class DevicePool:
         return Allocation(self, address, stream)
 
     def _allocate_anew(self, size: int, stream: Stream, reclaim: Callable[[], None]) -> int:
-        self.free_returned()
-        self._free_spares(max(spare_memory.UNNOTICED_BYTES - size, 0))
-        address = self._try_to_allocate(size, stream)
+        self.graphs.drop_ended()
+        if self._returned.is_full():
+            self._recycle_returned(size)
+        self._free_spares(max(spare_memory.UNNOTICED_BYTES - size, 0), stream)
+        address = self._returned.take(size) or self._try_to_allocate(size, stream)
         if address is None:
             gc.collect()
             reclaim()
@@ -100,40 +108,42 @@ class DevicePool:
                 raise
             return None
 
-    def free(self, address: int, size: int, home: Stream) -> None:
-        """Once `home` follows all work on the memory."""
+    def free(self, address: int, size: int, home: Stream, caller: Stream | None = None) -> None:
+        """Once `home` follows all work on the memory. `caller` is the present call's stream."""
         spare = size, home, address
         if surplus := self._spares.keep(spare) if pooling.ENABLED else spare:
             with Current(self.context):
-                driver.free(surplus[2], self.handle, surplus[1].handle)
+                self._free_spare(surplus, caller)
 
-    def _free_spares(self, kept_bytes: int) -> None:
+    def _free_spares(self, kept_bytes: int, caller: Stream | None = None) -> None:
         while spare := self._spares.give_up(kept_bytes):
-            driver.free(spare[2], self.handle, spare[1].handle)
+            self._free_spare(spare, caller)
+
+    def _free_spare(self, spare: spare_memory.Spare, caller: Stream | None) -> None:
+        size, stream, address = spare
+        if stream.is_foreign and stream is not caller:
+            self.take_back(address, size)
+        else:
+            driver.free(address, self.handle, stream.handle)
 
     def free_unused(self) -> None:
         """Afterwards the driver counts no memory as in use that we do not."""
-        self.free_returned()
+        self.graphs.drop_ended()
         self._free_spares(0)
+        self._recycle_returned()
 
-    def take_back(self, address: int, size: int, home: Stream) -> None:
-        """Lent memory may be in use on any stream, so its reuse must follow the whole context.
-
-        That would break a CUDA graph that its borrower is capturing, so it waits for our next call.
-        """
-        self._returned.append((address, size, home))
-        if sum(size for _, size, _ in self._returned.copy()) > self.capacity * KEPT_SHARE:
+    def take_back(self, address: int, size: int) -> None:
+        """For memory that may be in use on streams that we cannot follow."""
+        self._returned.add(address, size)
+        if self._returned.doubtful_bytes > self.capacity * KEPT_SHARE:
             with Current(self.context):
-                self.free_returned()
+                self._recycle_returned()
 
-    def free_returned(self) -> None:
-        while self._returned:
-            try:
-                address, _, home = self._returned.pop()
-            except IndexError:  # another thread was quicker
-                return
-            driver.follow_context(home.handle, self.context)
-            driver.free(address, self.handle, home.handle)
+    def _recycle_returned(self, wanted_size: int = 0) -> None:
+        if unused := self._returned.recycle(wanted_size):
+            for address in unused:
+                driver.free(address, self.handle, self._freeing_stream.handle)
+            driver.drain_stream(self._freeing_stream.handle)  # so that any stream can have them
 
     def trim(self) -> None:
         if self.handle is not None:
@@ -175,23 +185,43 @@ class Allocation:
 
     def lend(self, consumer: int | None) -> None:
         """Make it ready for another library's stream, given by its DLPack number."""
-        self.lent = True
-        for user in self.users.copy():
-            if consumer == UNKNOWN_STREAM:
-                user.wait()
-            elif (consumer or LEGACY_STREAM) != user.number:
-                used = Event(user)
-                driver.stream_wait(consumer or LEGACY_STREAM, used.handle)
+        self.lent, number = True, consumer or LEGACY_STREAM
+        if number == LEGACY_STREAM and self.home.number == number and len(self.users) == 1:
+            return
+        with Current(self.pool.context):
+            is_ordinary = number in (UNKNOWN_STREAM, LEGACY_STREAM)
+            if graph := None if is_ordinary else self.pool.graphs.captured_on(number):
+                self.join(graph)
+                return
+            for user in self.users.copy():
+                if number == UNKNOWN_STREAM:
+                    user.wait()
+                elif number != user.number:
+                    used = Event(user)
+                    driver.stream_wait(number, used.handle)
+
+    def join(self, graph: Graph) -> None:
+        """A graph cannot wait for work outside it, so the host does."""
+        if self not in graph.held:
+            with Current(self.pool.context):
+                driver.wait_for_context()
+            graph.hold(self)
+
+    def free_in_call(self) -> None:
+        """For a workspace. Unlike the finalizer, this may queue the freeing on a foreign stream."""
+        address, self.address = self.address, 0
+        self.pool.free(address, self.pool.live.pop(address), self.home, self.home)
 
     def __del__(self, finalizing: Callable[[], bool] = sys.is_finalizing) -> object:
         try:
             if finalizing() or process.forked or not self.address:
                 return None
             size = self.pool.live.pop(self.address, 0)
-            if self.lent:
-                self.pool.take_back(self.address, size, self.home)
+            is_shared = self.freed_after or len(self.users) > 1
+            if self.lent or (is_shared and any(user.is_foreign for user in self.users)):
+                self.pool.take_back(self.address, size)
                 return None
-            if self.freed_after or len(self.users) > 1:
+            if is_shared:
                 self.users.update(self.freed_after)
                 self.before_writing(self.home)
             self.pool.free(self.address, size, self.home)

@@ -58,11 +58,17 @@ class Event:
 
 
 class Stream:
-    __slots__ = ("context", "handle", "number")
+    """One of ours, or with a handle, another library's.
+
+    That library may destroy a foreign stream or capture a graph on it, so we queue work there only
+    during a call from it.
+    """
+
+    __slots__ = ("context", "handle", "is_foreign", "number")
 
     def __init__(self, context: driver.Handle, handle: driver.Handle = None) -> None:
         self.context, self.handle = context, handle or driver.create_stream()
-        self.number = int(self.handle)
+        self.number, self.is_foreign = int(self.handle), handle is not None
 
     def follow(self, other: "Stream") -> None:
         """Make later work here wait for all that `other` has queued so far."""

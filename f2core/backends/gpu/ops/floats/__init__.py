@@ -1,38 +1,73 @@
 """Floating-point work on one GPU. Arguments are already checked, and any side may be zero."""
 
-import contextlib
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Collection
 from typing import Any
+
+import numpy as np
 
 from f2core.backends.gpu.ops.floats import sgemm, sparse
 from f2core.backends.gpu.ops.floats.call import Call
+from f2core.backends.gpu.ops.floats.recipe import Operation, Recipe
 from f2core.backends.gpu.plan.float_planner import FloatPlanner
+from f2core.backends.gpu.runtime import driver
 from f2core.backends.gpu.runtime.device import Device
+from f2core.backends.gpu.runtime.memory import Allocation
 from f2core.base import dlpack
-from f2core.base.float_blocks import FloatBlock
+from f2core.base.float_blocks import FloatBlock, Layout, stand_ins
 
 
 class FloatBackend:
-    prune, compress = staticmethod(sparse.prune), staticmethod(sparse.compress)
-    expand, multiply_sparse = staticmethod(sparse.expand), staticmethod(sparse.multiply)
-    multiply_dense = staticmethod(sgemm.multiply)
+    # The operations that `Call.run` takes.
+    prune, expand = staticmethod(sparse.prune), staticmethod(sparse.expand)
+    multiply_sparse, multiply_dense = staticmethod(sparse.multiply), staticmethod(sgemm.multiply)
+    copy = staticmethod(Recipe.copy)
+
+    compress = staticmethod(sparse.compress)
+    compressed_bytes = staticmethod(sparse.compressed_bytes)
 
     def __init__(self, device: Device) -> None:
         self.device, self.planner = device, FloatPlanner(device.facts, device.records)
+        self.recipe = functools.lru_cache(1024)(self._record)
 
-    @contextlib.contextmanager
-    def call(self, arrays: Iterable[Any] = ()) -> Iterator[Call]:
+    def call(self, arrays: Collection[Any] = ()) -> Call:
         """Work on `arrays`, in the order of their own libraries' streams."""
-        with self.device as streams:
-            call = Call(self.device, streams, self.planner, arrays)
-            try:
-                yield call
-            finally:
-                call.finish()
+        callers, has_ours = set(), False
+        for array in arrays:
+            owner = array.owner if type(array) is FloatBlock else array
+            if type(owner) is Allocation:
+                has_ours = True
+            elif not isinstance(owner, np.ndarray):
+                callers.add(dlpack.current_stream(owner))
+        if has_ours and not callers:
+            callers = self._capturing_streams()
+        return Call(self.device, self.recipe, callers)
+
+    def call_on(self, stream: int) -> Call:
+        return Call(self.device, self.recipe, (stream,))
 
     def lend(self, block: FloatBlock, request: dlpack.Request) -> object:
         """A DLPack capsule of a contiguous block of ours, ready for the consumer's stream."""
-        with self.device:
-            block.owner.lend(request.stream)
+        self.device.streams()  # which refuses a forked process
+        block.owner.lend(request.stream)
         (rows, cols), device = block.shape, self.device.name
         return dlpack.lend(block.address, (rows, cols), block.dtype, device, block.owner, request)
+
+    def _capturing_streams(self) -> set[int]:
+        """Our own arrays name no stream, but work on them belongs in this thread's capture too."""
+        streams = dlpack.current_streams(self.device.ordinal) - {dlpack.LEGACY_STREAM}
+        with self.device:
+            return set(filter(driver.is_capturing, streams))
+
+    def _record(
+        self,
+        operation: Operation,
+        layouts: tuple[Layout, ...],
+        options: tuple[object, ...],
+        family: str | None,
+        clusters: bool,
+    ) -> Recipe:
+        blocks = stand_ins(layouts)
+        recipe = Recipe(self.device, self.planner, blocks, family, clusters)
+        operation(recipe, *blocks, *options)
+        return recipe

@@ -1,121 +1,196 @@
 """One floating-point call: its stream, and the arrays that it borrows, makes and moves."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core.backends.gpu.plan import planner
-from f2core.backends.gpu.plan.float_planner import CHUNK_BYTES, FloatPlanner, padded_pitch
+from f2core.backends.gpu.ops.floats.recipe import Operation, Recipe
 from f2core.backends.gpu.runtime import driver, transfer
-from f2core.backends.gpu.runtime.arguments import FloatView
 from f2core.backends.gpu.runtime.device import Device
+from f2core.backends.gpu.runtime.graphs import Graph
 from f2core.backends.gpu.runtime.memory import Allocation
-from f2core.backends.gpu.runtime.streams import Event, StreamSet
-from f2core.base import dlpack
+from f2core.backends.gpu.runtime.streams import Event, Stream
+from f2core.base import dlpack, settings
 from f2core.base.dlpack import LEGACY_STREAM, UNKNOWN_STREAM
-from f2core.base.float_blocks import ENTRY_BYTES, FloatBlock, numpy_dtype
-
-
-def view(block: FloatBlock) -> FloatView:
-    return block.address, *block.shape, *block.strides
-
-
-def has_aligned_rows(block: FloatBlock) -> bool:
-    """Whether each row is a run of whole 16-byte chunks."""
-    (pitch, step), row_bytes = block.strides, block.shape[1] * block.entry_bytes
-    in_chunks = (block.address | pitch | row_bytes) % CHUNK_BYTES == 0
-    return in_chunks and step == block.entry_bytes and pitch >= row_bytes
+from f2core.base.float_blocks import ENTRY_BYTES, FloatBlock, Layout, numpy_dtype
+from f2core.errors import CudaError
 
 
 class Call:
     """Another library may change or free its array as soon as the call returns, on its own stream.
 
-    If that is the default stream, the work goes there. Any other might be destroyed while our
-    memory remembers it, so the work goes between two events. If it is unknown, the call waits.
+    So where the arrays' libraries agree on a stream, the work goes there, and a CUDA graph can
+    capture it. Otherwise it goes on our stream, between events. If one is unknown, the call waits.
     """
 
+    __slots__ = (
+        "_adopted",
+        "_borrowed",
+        "_own",
+        "_recipe",
+        "_waiting",
+        "device",
+        "graph",
+        "stream",
+    )
+
     def __init__(
-        self, device: Device, streams: StreamSet, planner: FloatPlanner, arrays: Iterable[Any]
+        self, device: Device, recipe: Callable[..., Recipe], callers: Collection[int]
     ) -> None:
-        self.device, self.planner = device, planner
-        foreign = [x for x in arrays if not isinstance(x, np.ndarray | FloatBlock)]
-        self._callers = {id(tensor): dlpack.current_stream(tensor) for tensor in foreign}
-        self._waiting = set(self._callers.values())
-        self.stream = streams.compute
-        if self._waiting == {LEGACY_STREAM}:
-            self.stream, self._waiting = device.default_stream(), set()
-        if any(map(driver.is_capturing, self._waiting - {UNKNOWN_STREAM, LEGACY_STREAM})):
-            raise RuntimeError("f2core.floats cannot be captured in a CUDA graph: call it outside")
-        self._in_use: list[FloatBlock] = []
+        self.device, self._recipe = device, recipe
+        self.stream = self._own = device.streams().compute
+        self.graph: Graph | None = None
+        self._waiting: tuple[int, ...] = ()
+        self._borrowed: list[dlpack.Borrowed] = []
+        self._adopted: list[Allocation] | None = None
+        if len(callers) == 1 and LEGACY_STREAM in callers:
+            self.stream = device.default_stream()
+        elif callers:
+            with device:
+                self._join(callers)
+
+    def _join(self, callers: Collection[int]) -> None:
+        device, known = self.device, [number for number in callers if number != UNKNOWN_STREAM]
+        if len(callers) == 1 and known:
+            self.graph = device.pool.graphs.captured_on(known[0])
+            self.stream = (
+                Stream(device.context, known[0]) if self.graph else device.foreign_stream(known[0])
+            )
+            return
+        if any(driver.is_capturing(number) for number in known if number != LEGACY_STREAM):
+            raise RuntimeError(
+                "in a CUDA graph, the libraries of all the arrays must be on the capturing stream"
+            )
+        for number in known:
+            self.stream.follow(Stream(device.context, number))
+        self._waiting = tuple(callers)
+
+    def __enter__(self) -> "Call":
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        if self._adopted is not None:
+            self._own.follow(self.stream)
+            for memory in self._adopted:
+                memory.belongs_to(self._own)
+        if self._waiting:
+            with self.device:
+                done = Event(self.stream)
+                for number in self._waiting:
+                    if number == UNKNOWN_STREAM:  # even Ctrl-C must not free the arrays before this
+                        driver.wait_for_event(done.handle)
+                    else:
+                        driver.stream_wait(number, done.handle)
 
     def open(self, array: Any, *, writes: bool = False) -> FloatBlock:
         """A NumPy array's copy, or a GPU array in place, once the work queued on it is done."""
+        if type(array) is FloatBlock:
+            if type(array.owner) is Allocation:
+                self._follow(array.owner, writes)
+            return array
         if isinstance(array, np.ndarray):
             return self._upload(array)
-        if isinstance(array, FloatBlock):
-            memory: Allocation = array.owner
-            (memory.before_writing if writes else memory.before_reading)(self.stream)
-            if memory.lent:
-                driver.follow_context(self.stream.handle, self.device.context)
-                self._waiting.add(UNKNOWN_STREAM)
-            return array
-        tensor = dlpack.Borrowed(
-            array, int(self.stream.handle) if self._waiting else UNKNOWN_STREAM
-        )
+        stream = UNKNOWN_STREAM if self.stream.is_foreign else self.stream.number
+        tensor = dlpack.Borrowed(array, stream)
         if writes and tensor.read_only:
             raise ValueError("out is read-only")
-        self._in_use.append(
-            FloatBlock(tensor.address, tensor.shape, tensor.strides, tensor.dtype, tensor)
-        )
-        return self._in_use[-1]
+        self._borrowed.append(tensor)
+        return FloatBlock(tensor.address, tensor.shape, tensor.strides, tensor.dtype, tensor)
 
-    def finish(self) -> None:
-        if not self._waiting:
-            return
-        done = Event(self.stream)
-        for stream in self._waiting - {UNKNOWN_STREAM}:
-            driver.stream_wait(stream, done.handle)
-        if UNKNOWN_STREAM in self._waiting:
-            driver.wait_for_event(done.handle)  # even Ctrl-C must not free the arrays before this
+    def _follow(self, memory: Allocation, writes: bool) -> None:
+        if self.graph:
+            memory.join(self.graph)
+        elif memory.lent:
+            with self.device:
+                driver.wait_for_context()
+            self._waiting += (UNKNOWN_STREAM,)
+        else:
+            stream = self._own if self._may_be_destroyed() else self.stream
+            (memory.before_writing if writes else memory.before_reading)(stream)
+            if stream is not self.stream:
+                self.stream.follow(stream)
+                self._adopted = self._adopted or []
 
-    def allocate(self, shape: tuple[int, ...], dtype: str, pitch: int = 0) -> FloatBlock:
-        """Row-major, and contiguous unless a pitch is given."""
-        size = ENTRY_BYTES[dtype]
-        pitch = pitch or shape[1] * size
-        memory = self.device.allocate_bytes(self.stream, shape[0] * pitch)
+    def _may_be_destroyed(self) -> bool:
+        """Memory must not remember such a stream, so ours follows the call in its place."""
+        return self.stream.is_foreign and self.stream.number != LEGACY_STREAM
+
+    def allocate(self, shape: tuple[int, ...], dtype: str) -> FloatBlock:
+        """Row-major and contiguous."""
+        pitch = shape[1] * (size := ENTRY_BYTES[dtype])
+        memory = self.allocate_bytes(shape[0] * pitch)
         return FloatBlock(memory.address, shape, (pitch, size), dtype, memory)
 
-    def launch(self, kernel: str, blocks: int, *arguments: Any) -> None:
-        if blocks:
-            self.device.launch(self.stream, kernel, blocks, *arguments)
+    def allocate_bytes(self, size: int) -> Allocation:
+        if self.graph:  # it has the same memory at every launch
+            with self.device:
+                memory = self.device.allocate_bytes(self._own, size)
+                self._own.wait()
+            self.graph.hold(memory)
+            return memory
+        memory = self.device.allocate_bytes(self.stream, size)
+        if self._may_be_destroyed():
+            self._adopted = [*(self._adopted or []), memory]
+        return memory
 
-    def copy(self, target: FloatBlock, source: FloatBlock) -> None:
-        """Where the source is the smaller, the target gets zeros."""
-        kernel, (rows, cols) = f"float_copy_{target.entry_bytes}", target.shape
-        self.launch(
-            kernel,
-            planner.tile_blocks(rows, cols, self.device.records[kernel]),
-            view(target),
-            view(source),
-        )
+    def run(self, operation: Operation, blocks: Sequence[FloatBlock], *options: object) -> None:
+        """Queue an operation on blocks that are open, or that never change."""
+        if self.graph:
+            for block in blocks:
+                if type(block.owner) is Allocation:
+                    self.graph.hold(block.owner)
+        layouts = tuple([block.layout for block in blocks])
+        self.run_at(operation, layouts, [block.address for block in blocks], *options)
 
-    def with_aligned_rows(self, block: FloatBlock) -> FloatBlock:
-        """The block itself, or a copy whose rows are filled up to whole chunks with zeros."""
-        if has_aligned_rows(block):
-            return block
-        pitch = padded_pitch(block.shape[1] * block.entry_bytes)
-        padded = self.allocate((block.shape[0], pitch // block.entry_bytes), block.dtype, pitch)
-        self.copy(padded, block)
-        return padded._replace(shape=block.shape)
+    def run_at(
+        self,
+        operation: Operation,
+        layouts: tuple[Layout, ...],
+        addresses: list[int],
+        *options: object,
+    ) -> None:
+        """The same, on memory that the caller's own library keeps alive and in order."""
+        device, family = self.device, settings.current().gpu_kernel
+        recipe = self._recipe(operation, layouts, options, family, device.clusters_work)
+        try:
+            self._run(recipe, addresses)
+        except CudaError as error:
+            if not recipe.starts_with_clusters:
+                raise
+            plain = self._recipe(operation, layouts, options, family, False)
+            device.retry_without_clusters(error, lambda: self._run(plain, addresses))
+
+    def _run(self, recipe: Recipe, addresses: list[int]) -> None:
+        stream, size = self.stream, recipe.workspace_bytes
+        if not size:
+            recipe.run(stream, [*addresses, 0])
+        elif self.graph:
+            if self.graph.workspaces.get(stream.number, (0,))[0] < size:
+                self.graph.workspaces[stream.number] = size, self.allocate_bytes(size)
+            recipe.run(stream, [*addresses, self.graph.workspaces[stream.number][1].address])
+        else:
+            workspace = self.device.allocate_bytes(stream, size)
+            try:
+                recipe.run(stream, [*addresses, workspace.address])
+            finally:
+                workspace.free_in_call()
+
+    def refuse_capture(self, what: str) -> None:
+        if self.graph:
+            raise RuntimeError(
+                f"{what} waits for the GPU, so it cannot be captured in a CUDA graph"
+            )
 
     def download(self, block: FloatBlock) -> NDArray[Any]:
         """Of a contiguous block, in either order."""
         if block.strides[1] != block.entry_bytes:
             return self.download(block.T).T
+        self.refuse_capture("a copy to the host")
         result = np.empty(block.shape, numpy_dtype(block.dtype))
-        transfer.download_array(self.stream, result, block.address)
+        with self.device:
+            transfer.download_array(self.stream, result, block.address)
         return result
 
     def _upload(self, array: NDArray[Any]) -> FloatBlock:
@@ -123,7 +198,9 @@ class Call:
         dense = np.ascontiguousarray(
             array.T if is_transposed else array, array.dtype.newbyteorder("=")
         )
-        memory = transfer.upload_array(self.device, self.stream, dense)
+        self.refuse_capture("a copy from the host")
+        with self.device:
+            memory = transfer.upload_array(self.device, self.stream, dense)
         strides = dense.shape[1] * dense.itemsize, dense.itemsize
         block = FloatBlock(memory.address, dense.shape, strides, dense.dtype.name, memory)
         return block.T if is_transposed else block
