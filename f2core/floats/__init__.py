@@ -1,6 +1,8 @@
 """Floating-point kernels. The names in `__all__` are public."""
 
+import importlib
 from pathlib import Path
+from types import ModuleType
 
 from f2core.floats.dense import sgemm
 from f2core.floats.device_array import DeviceArray
@@ -17,3 +19,10 @@ def get_include() -> str:
     # An editable install keeps installed files in a second folder of the package.
     folders = [Path(folder, "include") for folder in __path__]
     return str(next(filter(Path.is_dir, folders), folders[0]))
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`floats.nn` imports PyTorch, so it loads at its first use."""
+    if name != "nn":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module("f2core.floats.nn")

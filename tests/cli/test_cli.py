@@ -14,6 +14,7 @@ from f2core.cli.bench import (
     batch_suite,
     checks,
     distance_suite,
+    layer_suite,
     measurement,
     osd_suite,
     sparse_input_suite,
@@ -134,6 +135,18 @@ def test_bench_of_floats_gives_the_rate_and_the_error(run):
     ours = json.loads(output)["results"][0]
     assert (status, ours["case"]) == (0, "sgemm")
     assert {"tflops", "share_of_peak", "error"} <= set(ours["notes"])
+
+
+@pytest.mark.gpu
+@pytest.mark.unsanitized
+def test_bench_of_sparse_layers_has_a_dense_peer_for_each_way(run, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.setattr(layer_suite, "SHAPES", [(300, 520)])
+    monkeypatch.setattr(layer_suite, "ROTATED_BYTES", 10**6)
+    status, output, _ = run("bench", "sparse-layers", "--sizes", "3", "--json")
+    results = json.loads(output)["results"]
+    assert (status, len(results)) == (0, 5)
+    assert sum("times_dense" in result["notes"] for result in results) == 3
 
 
 def test_bench_fails_on_a_wrong_result(run, monkeypatch):

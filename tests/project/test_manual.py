@@ -1,6 +1,7 @@
 """Runs the code in the README and the manual, a page at a time."""
 
 import contextlib
+import importlib.util
 import json
 import os
 import re
@@ -75,6 +76,7 @@ def test_every_public_name_of_floats_is_documented():
     manual, floats = (ROOT / "docs" / "floats.md").read_text(), f2core.floats
     members = [name for kind in (floats.Sparse24, floats.DeviceArray) for name in vars(kind)]
     names = [name for name in (*floats.__all__, *members) if name[0] != "_"]
+    names += floats.nn.__all__ if importlib.util.find_spec("torch") else []
     assert [name for name in names if not re.search(rf"[`.]{name}\b", manual)] == []
 
 
