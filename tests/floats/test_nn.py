@@ -98,6 +98,17 @@ def test_a_state_dict_is_that_of_the_pruned_dense_layer(device):
         assert_acts_like(model, dense, x)
 
 
+def test_loading_keeps_the_layers_memory_and_device(device):
+    dense, x = dense_layer(bias=False, device=device), integers(5, 70, device=device)
+    state = SparseLinear.from_linear(dense).state_dict()
+    for assign in False, True:
+        layer = SparseLinear(70, 45, False, device, torch.float16)
+        before = layer.packed
+        layer.load_state_dict(state, assign=assign)
+        assert (layer.packed is before) != assign
+        assert_acts_like(layer, dense, x)
+
+
 def test_a_state_that_does_not_fit_is_named_and_changes_nothing(device):
     dense, other = dense_layer(device=device), dense_layer(seed=5).state_dict()
     layer = SparseLinear.from_linear(dense)
@@ -128,14 +139,22 @@ def test_it_moves_and_converts(device):
     assert model.to("meta")(integers(5, 70, device="meta")).shape == (5, 45)
 
 
+@pytest.mark.filterwarnings("ignore:Couldn't retrieve source code")
 def test_copies_and_pickles(device):
     dense, x = dense_layer(device=device), integers(5, 70, device=device)
-    layer, file = SparseLinear.from_linear(dense), io.BytesIO()
+    layer = SparseLinear.from_linear(dense)
     for twin in (copy.copy(layer), copy.deepcopy(layer), pickle.loads(pickle.dumps(layer)), layer):
         assert_acts_like(twin, dense, x)
-    torch.save(layer, file)
-    file.seek(0)
-    assert_acts_like(torch.load(file, "cpu", weights_only=False), dense, x.cpu())
+    for is_zipped in True, False:
+        torch.save(layer, file := io.BytesIO(), _use_new_zipfile_serialization=is_zipped)
+        for place in "cpu", device:
+            file.seek(0)
+            with torch.serialization.safe_globals([SparseLinear]):
+                twin = torch.load(file, place, weights_only=is_zipped)
+            assert_acts_like(twin, dense, x.to(place))
+    for dtype, inputs in (torch.bfloat16, 0), (torch.float32, 3):
+        weight = copy.deepcopy(SparseLinear(inputs, 5, device=device, dtype=dtype)).weight
+        assert (weight.shape, weight.dtype) == ((5, inputs), dtype)
     stored = pickle.dumps(layer, protocol=0)
     assert (stored.count(b"f2core"), stored.count(b"cf2core.floats.nn\nSparseLinear\n")) == (1, 1)
     with pytest.raises(ValueError, match="format 2, so it needs a newer f2core"):
@@ -184,15 +203,33 @@ def test_it_compiles_and_exports_whole(device):
 def test_autocast(device):
     dense, x = dense_layer(device=device), integers(5, 70, dtype=torch.float32, device=device)
     layer = SparseLinear.from_linear(dense)
-    with torch.autocast(device, torch.bfloat16):
-        y = layer(x)
-    assert torch.equal(y, layer(x.half()).bfloat16())
+    with torch.autocast(device, torch.float16):
+        assert_acts_like(lambda x: layer(x.float()), dense, x.half())
+        with pytest.raises(TypeError, match=r"not torch\.int64"):
+            layer(x.long())
+    with torch.autocast(device, torch.bfloat16), pytest.raises(TypeError, match="may overflow"):
+        layer(x)
+    expected = layer.bfloat16()(x.bfloat16()).half()
+    with torch.autocast(device, torch.float16):
+        assert torch.equal(layer(x), expected)
+
+
+def test_a_replica_for_data_parallel(device):
+    dense = dense_layer(device=device)
+    layer = SparseLinear.from_linear(dense)
+    replica = layer._replicate_for_data_parallel()
+    replica.bias = layer.bias.data
+    assert_acts_like(replica, dense, integers(5, 70, device=device))
 
 
 def test_bad_arguments_are_named(device):
     layer, x = SparseLinear.from_linear(dense_layer(device=device)), integers(5, 70, device=device)
     operator = torch.ops.f2core.sparse_linear
+    nested = torch.nested.nested_tensor([x, x[1:]], layout=torch.jagged)
     for error, message, attempt in (
+        (TypeError, "plain tensor, not a nested one", lambda: layer(nested)),
+        (TypeError, "plain tensor, not a ndarray", lambda: layer(x.cpu().numpy())),
+        (ValueError, "cannot have -1 features", lambda: SparseLinear(-1, 4)),
         (TypeError, "must be torch.float16, like the layer", lambda: layer(x.float())),
         (ValueError, r"70 features .* shape \(70, 5\)", lambda: layer(x.T)),
         (ValueError, r"70 features .* shape \(\)", lambda: layer(x[0, 0])),
@@ -221,17 +258,27 @@ def test_sparsify_replaces_plain_layers_and_keeps_them_shared():
     assert repr(model[0]) == "SparseLinear(in_features=8, out_features=8, bias=True)"
 
 
+def test_a_layer_that_is_tied_to_an_embedding_stays():
+    model = nn.Sequential(nn.Embedding(9, 8), nn.Linear(8, 8), nn.Linear(8, 9))
+    model[2].weight = model[0].weight
+    assert [type(part) for part in sparsify(model)] == [nn.Embedding, SparseLinear, nn.Linear]
+
+
 def test_a_model_that_sparsify_refuses_stays_as_it_was():
-    hooked = nn.Linear(8, 8)
+    hooked, patched = nn.Linear(8, 8), nn.Linear(8, 8)
     hooked.register_forward_hook(lambda *_: None)
+    patched.forward = torch.neg
     for error, message, last in (
         (TypeError, "1.weight must be .* not float64", nn.Linear(8, 8).double()),
         (ValueError, "1 has hooks", hooked),
+        (ValueError, "1 has hooks or a replaced forward", patched),
     ):
         model = nn.Sequential(nn.Linear(8, 8), last)
         with pytest.raises(error, match=message):
             sparsify(model)
         assert type(model[0]) is nn.Linear
+        with pytest.raises(error, match=message.removeprefix("1")):
+            SparseLinear.from_linear(last)
 
 
 def test_pytorchs_own_encoder_calls_the_sparse_layers(device, monkeypatch):
@@ -260,6 +307,8 @@ def test_in_a_cuda_graph():
 
     for seed in range(3):
         assert_acts_like(replay, dense, integers(5, 4104, device="cuda", seed=seed))
+        dense = dense_layer(4104, 264, device="cuda", seed=seed + 5)
+        layer.load_state_dict(SparseLinear.from_linear(dense).state_dict())
 
 
 def test_pytorch_stays_optional():

@@ -27,6 +27,8 @@ class SparseLinear(torch.nn.Module):
         dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__()
+        if min(in_features, out_features) < 0:
+            raise ValueError(f"a layer cannot have {min(in_features, out_features)} features")
         self.in_features, self.out_features = in_features, out_features
         zero = torch.zeros((), device=device, dtype=dtype)
         self._store(zero.expand(out_features, in_features))
@@ -37,8 +39,8 @@ class SparseLinear(torch.nn.Module):
         """A new layer on the same device, with the weight as `prune24` leaves it."""
         if not isinstance(linear, torch.nn.Linear):
             raise TypeError(f"from_linear takes a torch.nn.Linear, not {type(linear).__name__}")
+        require_convertible("linear", linear)
         weight = linear.weight
-        packing.require_storable("the weight", weight)
         layer = cls(weight.shape[1], weight.shape[0], device="meta", dtype=weight.dtype)
         layer._store(packing.prune(weight))
         layer._store_bias(linear.bias)
@@ -50,12 +52,15 @@ class SparseLinear(torch.nn.Module):
         return packing.unpack(self.packed, (self.out_features, self.in_features), self._dtype)
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        # Module's own way to these two takes a tenth of a thin product's time.
-        packed, bias = self._buffers["packed"], self._parameters["bias"]
+        # Module's own way to these two takes a tenth of a thin product's time. A replica in
+        # DataParallel has no parameters.
+        packed, parameters = self._buffers["packed"], self._parameters
+        bias = parameters["bias"] if parameters else self.bias
+        if not isinstance(input, torch.Tensor) or input.is_nested:
+            found = "nested one" if isinstance(input, torch.Tensor) else type(input).__name__
+            raise TypeError(f"the input must be a plain tensor, not a {found}")
         if torch.is_autocast_enabled(kind := "cuda" if packed.is_cuda else "cpu"):
-            with torch.autocast(kind, enabled=False):
-                result = self.forward(input.to(self._dtype))
-            return result.to(torch.get_autocast_dtype(kind))
+            return self._autocast(input, kind)
         if input.dtype is not self._dtype:
             raise TypeError(f"the input must be {self._dtype}, like the layer, not {input.dtype}")
         if not input.ndim or input.shape[-1] != self.in_features:
@@ -69,6 +74,17 @@ class SparseLinear(torch.nn.Module):
     def extra_repr(self) -> str:
         sides = f"in_features={self.in_features}, out_features={self.out_features}"
         return f"{sides}, bias={self.bias is not None}"
+
+    def _autocast(self, x: torch.Tensor, device_type: str) -> torch.Tensor:
+        """The weight is compressed for one type, so the product runs in that."""
+        wanted = torch.get_autocast_dtype(device_type)
+        if (self._dtype, wanted) == (torch.float16, torch.bfloat16):
+            raise TypeError(
+                "values under bfloat16 autocast may overflow a float16 layer: "
+                "convert the layer with bfloat16(), or autocast to float16"
+            )
+        with torch.autocast(device_type, enabled=False):
+            return self.forward(x.to(self._dtype) if x.is_floating_point() else x).to(wanted)
 
     def _store(self, weight: torch.Tensor) -> None:
         packing.require_storable("the weight", weight)
@@ -134,25 +150,41 @@ class SparseLinear(torch.nn.Module):
         shape = self.out_features, self.in_features
         if getattr(weight, "shape", None) != shape or not isinstance(weight, torch.Tensor):
             raise ValueError(f"it must be a tensor of shape {shape}")
-        if not assigns:
-            weight = weight.to(self.packed.device, self._dtype)
-        elif bias is not None:  # which a state_dict leaves on the layer's device
-            weight = weight.to(bias.device)
-        self._store(weight)
+        packed = self.packed
+        if not assigns:  # in place, since a CUDA graph or a traced module may hold this memory
+            weight = weight.to(packed.device, self._dtype)
+            packing.require_storable("the weight", weight)
+            packed.copy_(packing.pack(weight))
+        elif bias is not None:  # a state_dict moves the weight to the host, but not the bias
+            self._store(weight.to(bias.device))
+        else:
+            self._store(weight.to(packed.device) if packed.is_cuda and weight.is_cpu else weight)
 
     def __getstate__(self) -> dict[str, Any]:
-        """By the weight's entries. An empty tensor names the device, so `map_location` works."""
+        """An empty tensor names the device, so that `map_location` works.
+
+        The weight is bytes, since PyTorch's older format fills its tensors only after unpickling.
+        """
         state = super().__getstate__()
         state["_buffers"] = {**self._buffers, "packed": self.packed.new_empty(0)}
-        return {**state, "version": PICKLE_VERSION, "weight": self._portable_weight()}
+        return {**state, "version": PICKLE_VERSION, "weight": packing.to_bytes(self.weight)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
         if (version := state.pop("version")) > PICKLE_VERSION:
             raise ValueError(f"this SparseLinear has format {version}, so it needs a newer f2core")
-        weight = state.pop("weight")
+        entries = state.pop("weight")
         super().__setstate__({**state, "_buffers": dict(state["_buffers"])})
+        weight = packing.from_bytes(entries, (self.out_features, self.in_features), self._dtype)
         self._store(weight.to(self.packed.device))
+
+
+def require_convertible(name: str, layer: torch.nn.Linear) -> None:
+    packing.require_storable(f"{name}.weight", layer.weight)
+    if layer._forward_hooks or layer._forward_pre_hooks or "forward" in vars(layer):
+        raise ValueError(
+            f"{name} has hooks or a replaced forward, which a SparseLinear would lose: remove them"
+        )
 
 
 def _is_observed(x: torch.Tensor, bias: torch.Tensor | None) -> bool:

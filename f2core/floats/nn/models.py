@@ -4,8 +4,7 @@ from typing import TypeVar
 
 import torch
 
-from f2core.floats.nn import packing
-from f2core.floats.nn.layer import SparseLinear
+from f2core.floats.nn.layer import SparseLinear, require_convertible
 
 Model = TypeVar("Model", bound=torch.nn.Module)
 
@@ -13,7 +12,8 @@ Model = TypeVar("Model", bound=torch.nn.Module)
 def sparsify(module: Model) -> Model:
     """Replace each `torch.nn.Linear` within `module` by a `SparseLinear`, and return `module`.
 
-    A subclass of `Linear` may compute something else, so it stays. A shared layer stays shared.
+    A subclass of `Linear` may compute something else, so it stays. So does a layer whose weight is
+    tied to another kind of module, such as an embedding. A shared layer stays shared.
     """
     if not isinstance(module, torch.nn.Module) or isinstance(module, torch.nn.Linear):
         raise TypeError(
@@ -34,11 +34,11 @@ def sparsify(module: Model) -> Model:
 def _names_of_layers(module: torch.nn.Module) -> list[list[str]]:
     """It checks every layer first, so that a model that is refused stays as it was."""
     names: dict[torch.nn.Module, list[str]] = {}
+    others = [part for part in module.modules() if type(part) is not torch.nn.Linear]
+    tied = {id(tensor) for part in others for tensor in part.parameters(recurse=False)}
     for name, part in module.named_modules(remove_duplicate=False):
-        if type(part) is torch.nn.Linear:
-            packing.require_storable(f"{name}.weight", part.weight)
-            if part._forward_hooks or part._forward_pre_hooks:
-                raise ValueError(f"{name} has hooks, which its replacement would lose: remove them")
+        if type(part) is torch.nn.Linear and id(part.weight) not in tied:
+            require_convertible(name, part)
             names.setdefault(part, []).append(name)
     return list(names.values())
 

@@ -5,6 +5,7 @@ PyTorch owns all the memory, so its accounting, streams and graphs treat it like
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 
 from f2core.backends import gpu
@@ -68,6 +69,18 @@ def unpack(packed: torch.Tensor, shape: tuple[int, int], dtype: torch.dtype) -> 
     with call:
         call.run(floats.expand, (block, block._replace(address=packed.data_ptr(), strides=(0, 0))))
     return dense
+
+
+def to_bytes(weight: torch.Tensor) -> bytes | None:
+    """Row by row. A weight on the meta device has none."""
+    return None if weight.is_meta else _host_bits(weight.cpu()).tobytes()
+
+
+def from_bytes(entries: bytes | None, shape: tuple[int, int], dtype: torch.dtype) -> torch.Tensor:
+    if entries is None:
+        return torch.empty(shape, dtype=dtype, device="meta")
+    bits = np.frombuffer(entries, f"<i{dtype.itemsize}").reshape(shape)
+    return torch.from_numpy(bits.copy()).view(dtype)
 
 
 def require_packed(
