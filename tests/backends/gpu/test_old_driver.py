@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -49,6 +50,21 @@ driver.wait_for_context()
 maps = [driver.swizzled_byte_map(256 * i, 128, 8, 128, 128, 8) for i in range(1, 50)]
 print(driver.version(), driver.seconds_between(500, 2000))"""
     assert run_python(old_driver + program).splitlines()[-1] == "(12, 0) 1.5"
+
+
+@pytest.mark.parametrize(("status", "calls"), [(0, ["free 64"]), (2, ["synchronize"])])
+def test_a_full_card_can_still_be_waited_for(monkeypatch, status, calls):
+    from f2core.backends.gpu.runtime import driver
+
+    made = []
+    bindings = SimpleNamespace(
+        cuMemAlloc=lambda size: (status, 64),
+        cuMemFree=lambda address: (made.append(f"free {address}"),),
+        cuCtxSynchronize=lambda: (made.append("synchronize"),),
+    )
+    monkeypatch.setattr(driver, "cu", bindings)
+    driver.wait_for_context()
+    assert made == calls
 
 
 @pytest.mark.parametrize(("nvcc", "advised"), [(None, True), ("13.0", True), ("12.8", False)])

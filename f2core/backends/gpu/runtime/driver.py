@@ -169,9 +169,14 @@ def stream_id(stream: Handle) -> int:
 def wait_for_context() -> None:
     """Block until every stream of the context has done what is queued on it.
 
-    Freeing plain memory does that. The calls that are meant for it break any graph capture.
+    Freeing plain memory does that. The calls that are meant for it break any graph capture, so
+    they serve only on a card that has not a byte left.
     """
-    _call(cu.cuMemFree, _call(cu.cuMemAlloc, 1))
+    status, address = cu.cuMemAlloc(1)
+    if status:
+        _call(cu.cuCtxSynchronize)
+    else:
+        _call(cu.cuMemFree, address)
 
 
 def drain_stream(stream: Handle) -> None:
