@@ -1,6 +1,7 @@
 """2:4 layers on a few rows at a time, beside PyTorch's dense ones."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -31,19 +32,25 @@ def run(batches: Sequence[int] | None) -> Iterator[Measurement]:
 def _layers(torch: Any, outputs: int, inputs: int) -> dict[str, list[Any]]:
     from f2core.floats.nn import SparseLinear
 
-    layers: dict[str, list[Any]] = {"dense": [], "SparseLinear": [], "Sparse24": []}
+    layers: dict[str, list[Any]] = defaultdict(list)
     for _ in range(-(-ROTATED_BYTES // (2 * outputs * inputs))):
         dense = torch.nn.Linear(inputs, outputs, False, "cuda", torch.float16).requires_grad_(False)
         sparse = SparseLinear.from_linear(dense)
         dense.weight.copy_(sparse.weight)
         layers["dense"].append(dense)
         layers["SparseLinear"].append(sparse)
-        layers["Sparse24"].append(functools.partial(_multiply, torch, Sparse24(dense.weight)))
+        weight = Sparse24(dense.weight)
+        layers["Sparse24"].append(functools.partial(_multiply, torch, weight))
+        layers["Sparse24 into out"].append(functools.partial(_multiply_into_out, weight))
     return layers
 
 
 def _multiply(torch: Any, weight: Sparse24, x: Any) -> Any:
     return torch.from_dlpack(weight @ x.T).T
+
+
+def _multiply_into_out(weight: Sparse24, x: Any) -> Any:
+    return weight.matmul(x.T, out=x.new_empty((weight.shape[0], x.shape[0]))).T
 
 
 def _at_batch(torch: Any, layers: dict[str, list[Any]], x: Any) -> Iterator[Measurement]:

@@ -36,7 +36,9 @@ def peak_flops() -> float:
 def _at_size(size: int, with_peer: bool) -> Iterator[Measurement]:
     host = float_operands.normal(size), float_operands.normal(size)
     calls, reference = _calls(*host, with_peer), Reference(*host)
-    timings = race(calls)
+    # Tensor cores reach the power limit, and would slow whatever took turns with them.
+    timings = race({case: call for case, call in calls.items() if case != TENSOR})
+    timings |= race({TENSOR: calls[TENSOR]})
     for case in CASES:
         timing = timings[case]
         notes = {"share_of_peak": round(2 * size**3 / timing.seconds / peak_flops(), 2)}
