@@ -82,7 +82,7 @@ struct SparseProduct {
     }
   }
 
-  // The whole warp walks the schedule, and its first lane loads. Every other tile takes its steps
+  // The whole warp walks the schedule, and one lane loads. Every other tile takes its steps
   // backwards, and so begins with the units that are still in L2.
   __device__ static void produce(Ring& ring, Schedule schedule, const SparseTask& job,
                                  const CUtensorMap& b, int loaded_cols) {
@@ -91,7 +91,7 @@ struct SparseProduct {
       const Task task = schedule.take();
       const int first = job.first_step(task.slice), steps = job.steps_in(task.slice);
       const int handover = schedule.finished() ? max(steps - 1 - kOverlapSteps, 0) : -1;
-      if (threadIdx.x % kWarpSize == 0) {
+      if (ptx::is_elected()) {
 #pragma unroll 1
         for (int i = 0; i < steps; i++, ring.advance()) {
           const int step = first + (backwards ? steps - 1 - i : i);

@@ -7,6 +7,20 @@
 
 namespace f2core::ptx {
 
+// True in one lane of a whole warp, and always the same one. If a test of the lane's number guards
+// a copy instead, the compiler wraps the copy in a slow loop over the lanes.
+__device__ inline bool is_elected() {
+  uint32_t elected;
+  asm volatile(
+      "{\n"
+      ".reg .pred p;\n"
+      "elect.sync _|p, 0xffffffff;\n"
+      "selp.u32 %0, 1, 0, p;\n"
+      "}"
+      : "=r"(elected));
+  return elected;
+}
+
 __device__ inline void prefetch_tensor_map(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
