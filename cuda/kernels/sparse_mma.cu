@@ -126,9 +126,9 @@ struct SparseProduct {
     template <int kHalf>
     __device__ void multiply(Sums& sums, int part) const {
 #pragma unroll
-      for (int i = 0; i < kAcross; i++) {
+      for (int strip = 0; strip < kStrips; strip++) {
 #pragma unroll
-        for (int strip = 0; strip < kStrips; strip++) {
+        for (int i = 0; i < kAcross; i++) {
           auto& sum = sums[strip][part % kSplit * kAcross + i];
           sparse::mma(sum, left[kHalf][strip], right[part % 2][i], sum, metadata[kHalf][strip],
                       sparse::Selector<kHalf>{});
@@ -168,8 +168,9 @@ struct SparseProduct {
     Ring ring(shared);
     Sums sums = {};
     ring.open(loader);
+    const int steps = job.steps_in(task.slice);
 #pragma unroll 1
-    for (int steps = job.steps_in(task.slice); steps > 0; steps--) {
+    for (int step = 0; step < steps; step++) {
       ring.step(loader, [&](const Fragments& fragments, int part) {
         part < kSplit ? fragments.template multiply<0>(sums, part)
                       : fragments.template multiply<1>(sums, part);
