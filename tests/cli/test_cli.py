@@ -145,8 +145,8 @@ def test_bench_of_sparse_layers_has_a_dense_peer_for_each_way(run, monkeypatch):
     monkeypatch.setattr(layer_suite, "ROTATED_BYTES", 10**6)
     status, output, _ = run("bench", "sparse-layers", "--sizes", "3", "--json")
     results = json.loads(output)["results"]
-    assert (status, len(results)) == (0, 5)
-    assert sum("times_dense" in result["notes"] for result in results) == 3
+    assert (status, len(results)) == (0, 6)
+    assert sum("times_dense" in result["notes"] for result in results) == 4
 
 
 def test_bench_fails_on_a_wrong_result(run, monkeypatch):

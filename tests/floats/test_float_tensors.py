@@ -144,7 +144,8 @@ def test_aligned_tensors_are_neither_moved_nor_copied(torch, caplog, monkeypatch
     monkeypatch.setattr("f2core.backends.gpu.runtime.driver.download", pytest.fail)
     with caplog.at_level(logging.DEBUG, "f2core"):
         result = s @ (b.T if is_transposed else b)
-    assert len(caplog.messages) == 1
+    (launch,) = (line for line in caplog.messages if not line.startswith("float_add_slices"))
+    assert launch.startswith("sparse_")
     assert torch.from_dlpack(result).data_ptr() == torch.from_dlpack(result).data_ptr()
 
 
