@@ -1,4 +1,4 @@
-"""Build the bivariate bicycle code [[144,12,12]], and find k, its logical operators and d.
+"""Build the bivariate bicycle code [[144,12,12]], find k and its logical operators, and prove d.
 
 The polynomials and the parameters are from Bravyi et al., "High-threshold and low-overhead
 fault-tolerant quantum memory" (arXiv:2308.07915).
@@ -24,8 +24,9 @@ assert (n, k) == (144, 12)
 lx, lz = codes.logical_operators(hx, hz)
 assert lx @ lz.T == Matrix.identity(k)  # X_i anticommutes with Z_i alone
 
-# A search proves only an upper bound. Here that is the distance, which the paper proves.
-bound = codes.distance_bound(hx, hz, trials=2000, seed=1)
-assert bound.weight == 12
-print(f"[[{n},{k},{bound.weight}]], with an X operator on qubits {bound.x.word.nonzero()[0]}")
+# The proof rules out every lighter logical operator, and gives one of this weight as [x | z].
+found = codes.exact_distance(hx, hz)
+assert found.lower == found.upper == 12
+print(f"[[{n},{k},{found.upper}]], proven in {found.seconds:.2g} s")
+print("a lightest logical operator:", codes.to_paulis(found.word)[0])
 print("bicycle_code: done")

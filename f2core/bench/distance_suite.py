@@ -1,16 +1,16 @@
 """The search for light words: information sets a second, and the time to a published weight."""
 
-import json
 import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from f2core.algebra.matrix import Matrix
 from f2core.base import settings
-from f2core.bench.known_codes import CODES, bicycle_code
+from f2core.bench.known_codes import bicycle_code, from_leaderboard
 from f2core.bench.measurement import Measurement
 from f2core.codes import LightWord, logical_operators, low_weight
 
+SEARCHED = "144-12-12", "288-12-18", "682-20-22"
 RATE_SECONDS, RATE_SAMPLES, SETS = 0.3, 3, 10_000
 SEEDS, LONGEST_SECONDS = {"cpu": 9, "cuda": 3}, {"cpu": 5.0, "cuda": 30.0}
 
@@ -18,7 +18,7 @@ SEEDS, LONGEST_SECONDS = {"cpu": 9, "cuda": 3}, {"cpu": 5.0, "cuda": 30.0}
 def run(files: Sequence[str], device: str) -> Iterator[Measurement]:
     """On the X side, with one CPU thread or resident. A file is a code of the qLDPC leaderboard."""
     codes = [_from_leaderboard(Path(file)) for file in files if file.endswith(".json")]
-    known = [(name, *bicycle_code(name), int(name.rpartition("-")[2])) for name in CODES]
+    known = [(name, *bicycle_code(name), int(name.rpartition("-")[2])) for name in SEARCHED]
     for name, hx, hz, weight in codes or known:
         with settings.config(backend="cpu", threads=1):
             checks, logicals = hz.to(device), logical_operators(hx, hz)[1].to(device)
@@ -27,12 +27,8 @@ def run(files: Sequence[str], device: str) -> Iterator[Measurement]:
 
 
 def _from_leaderboard(path: Path) -> tuple[str, Matrix, Matrix, int]:
-    code = json.loads(path.read_text())
-    hx, hz = (Matrix.from_supports(code["checks"][side], code["n"]) for side in "XZ")
-    weight = (
-        code["lightest_known"]["X"] if "lightest_known" in code else code["distance"]["X"]["value"]
-    )
-    return path.stem, hx, hz, weight
+    hx, hz, weights = from_leaderboard(path)
+    return path.stem, hx, hz, weights[0]
 
 
 def _rate(name: str, checks: Matrix, logicals: Matrix) -> Measurement:

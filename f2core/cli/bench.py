@@ -24,15 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         nargs="+",
         metavar="N",
-        help="sides of the matrices, or shots to decode",
+        help="sides of the matrices, shots to decode, or dimensions to enumerate",
     )
     parser.add_argument(
         "--files",
         nargs="+",
         default=[],
         metavar="FILE",
-        help="matrices for rref, cpu-sparse and files; codes for distance and codewords; "
-        "shots for osd; Stim's circuits or models for decode",
+        help="matrices for rref, cpu-sparse and files; codes for distance, proofs and codewords; "
+        "shots for osd; Stim's circuits or models for decode and proofs",
     )
 
 

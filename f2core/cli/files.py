@@ -123,7 +123,8 @@ def running(options: argparse.Namespace) -> contextlib.AbstractContextManager[ob
 def reading(options: argparse.Namespace, *, map_large: bool = False) -> Iterator[list[Matrix]]:
     """The input matrices, under the settings that were asked for.
 
-    Sets `options.formats`, and `options.models`, which has Stim's model of each dem file.
+    Sets `options.formats`, `options.are_paulis`, and `options.models`, which has Stim's model of
+    each dem file.
     """
     with _loading(options, map_large=map_large, sparse=False) as found:
         yield [from_block(loaded.block) for loaded in found]
@@ -154,6 +155,7 @@ def _loading(
     with running(options):
         found = [_read(path, own, map_large) for path, own in zip(paths, hints, strict=True)]
         options.models = [loaded.model for loaded in found]
+        options.are_paulis = any(loaded.are_paulis for loaded in found)
         options.formats = [loaded.format for loaded in found]
         yield found
 

@@ -6,13 +6,13 @@ from f2core.errors import FormatError
 from f2core.io import compression, foreign
 from f2core.io.binary import matlab, native, npy, npz, raw
 from f2core.io.source import Source
-from f2core.io.text import bit_lines, brackets, matrix_market, passages, sms, titles
+from f2core.io.text import bit_lines, brackets, matrix_market, passages, paulis, sms, titles
 
 OPENING_BYTES = 1 << 12
 _NOT_TEXT = re.compile(rb"[\x00-\x08\x0e-\x19\x1b-\x1f]")
 _SIGNATURES = {native.MAGIC: "f2", npy.MAGIC: "npy", matlab.MAGIC: "mat"}
 # No file is taken for one of these from its numbers.
-_KNOWN_BY_SUFFIX = ("alist-rows-first", "dem", "hits", "json", "pairs", "qc", "supports")
+_KNOWN_BY_SUFFIX = ("alist-rows-first", "dem", "hits", "json", "pairs", "paulis", "qc", "supports")
 _NEVER_RAW = ("01", "alist", "csv", "mat", "mtx", "sms")
 
 
@@ -64,6 +64,8 @@ def _detect_text(source: Source) -> str:
         return "mtx"
     if source.suffix in _KNOWN_BY_SUFFIX:
         return source.suffix
+    if paulis.is_likely(source):
+        return "paulis"
     first = titles.head(source)[1]
     if not first:
         return "txt"

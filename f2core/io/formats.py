@@ -22,6 +22,7 @@ from f2core.io.text import (
     error_model,
     index_lists,
     matrix_market,
+    paulis,
     quasi_cyclic,
     sms,
 )
@@ -43,6 +44,7 @@ class Loaded(NamedTuple):
     matrix: Stored  # packed, unless the hints ask for a sparse one
     format: str
     model: Any  # Stim's, if the file is a detector error model
+    are_paulis: bool
 
     @property
     def block(self) -> HostBlock:
@@ -86,6 +88,7 @@ FORMATS = {
     "pairs": Format(index_lists.read_pairs, None, "base"),
     "qc": Format(quasi_cyclic.read, None, "lift"),
     "dem": Format(error_model.read),
+    "paulis": Format(paulis.read),
 }
 WRITERS = [name for name, format in FORMATS.items() if format.write or format.write_ones]
 
@@ -173,7 +176,7 @@ def _read(source: Source, in_place: bool) -> Loaded:
         matrix = FORMATS[format].read(source)
     if hints.cols not in (None, cols := ones_of(matrix).cols):
         raise source.fault(f"it has {cols} columns, not cols={hints.cols}")
-    return Loaded(matrix, format, source.model)
+    return Loaded(matrix, format, source.model, source.are_paulis)
 
 
 def write(file: IO[bytes], name: str, matrix: Stored, format: str) -> None:

@@ -59,6 +59,7 @@ class Source(io.BufferedIOBase):
         self.report: Callable[[int], object] | None = None
         self.head: tuple[list[Any], list[Any]] | None = None  # what `titles.head` has found
         self.model: Any = None  # Stim's, once a detector error model has been read
+        self.are_paulis = False  # the file itself says that its rows are [x | z]
         file.seek(0)
         self.codec = compression.of_content(file.read(compression.SIGNATURE_BYTES))
 

@@ -55,7 +55,9 @@ def kernel_vectors(
     store = None if checkpoint is None else Checkpoint(os.fsdecode(checkpoint), a)
     saved = store.read() if store else None
     if store and saved and seed is not None and saved[0].key != key:
-        raise ValueError(f"{store.path}: that run had another seed: give the same one, or none")
+        raise ValueError(
+            f"{store.file.path}: that run had another seed: give the same one, or none"
+        )
     most_bits = MOST_CORE_BITS_WITH_CHECKPOINT if store else MOST_CORE_BITS
     if reduction := None if saved else sparse_reduction.reduce(a, most_bits):
         vectors = reduction.kernel_vectors(count, key)
@@ -67,7 +69,7 @@ def kernel_vectors(
     if sums != 0 or linalg.rank(vectors) != len(vectors):
         raise _fault("kernel vectors")
     if store:
-        store.remove()
+        store.file.remove()
     return vectors
 
 

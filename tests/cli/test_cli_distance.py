@@ -21,7 +21,8 @@ def run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(line):
-        status = main(["distance", *line.split(), "--trials", "200", "--seed", "1", "--json"])
+        limits = [] if "--exact" in line else ["--trials", "200", "--seed", "1"]
+        status = main(["distance", *line.split(), *limits, "--json"])
         output, errors = capsys.readouterr()
         return errors if status else json.loads(output)
 
@@ -78,3 +79,50 @@ def test_a_model_that_has_no_distance(run, tmp_path, model, cause):
     assert cause in run("m.dem")
     with pytest.raises(ValueError, match=cause):
         f2core.codes.low_weight(*f2core.codes.dem_matrices(stim.DetectorErrorModel(model))[:2])
+
+
+def test_each_kind_of_code_is_named_and_proven(run, tmp_path, capsys):
+    stim = pytest.importorskip("stim")
+    bacon_shor = [
+        [[3 * r + c, 3 * r + c + 1] for r in range(4) for c in range(2)],
+        [[3 * r + c, 3 * r + c + 3] for r in range(3) for c in range(3)],
+    ]
+    gx, gz = (f2core.Matrix.from_supports(rows, 12) for rows in bacon_shor)
+    f2core.save("gx.mtx", gx), f2core.save("gz.mtx", gz)
+    f2core.save(
+        "g.mtx",
+        f2core.block([[gx, gx & f2core.Matrix.zeros(8, 12)], [f2core.Matrix.zeros(9, 12), gz]]),
+    )
+    f2core.save("hx.txt", table(SHOR)[6:, :9]), f2core.save("hz.txt", table(SHOR)[:6, 9:])
+    (tmp_path / "l.txt").write_text("1 0 0 1 0 0 1 0 0")
+    (tmp_path / "five.txt").write_text("\n".join(FIVE_QUBITS))
+    (tmp_path / "m.dem").write_text(MODEL)
+    stim.Circuit.generated(
+        "surface_code:rotated_memory_x", distance=5, rounds=3, after_clifford_depolarization=0.01
+    ).to_file(tmp_path / "c.stim")
+    for line, kind, distance in (
+        ("hx.txt --classical", "classical code", 2),
+        ("hz.txt --logicals l.txt", "code with logicals", 3),
+        ("hx.txt hz.txt", "CSS code", 3),
+        ("gx.mtx gz.mtx --gauge", "CSS subsystem code", 3),
+        ("g.mtx --gauge", "subsystem code", 3),
+        ("five.txt", "stabilizer code", 3),
+        ("m.dem", "detector error model", 3),
+        ("c.stim", "circuit", 5),
+    ):
+        bound, proof = run(line), run(f"{line} --exact")
+        assert (bound["kind"], bound["upper_bound"], "lower_bound" in bound) == (
+            kind,
+            distance,
+            False,
+        )
+        assert (proof["kind"], proof["lower_bound"], proof["is_exact"]) == (kind, distance, True)
+        assert main(["distance", *line.split(), "--checkpoint", kind]) == 0
+        assert capsys.readouterr().out.startswith(f"{kind}: distance exactly {distance}, after ")
+    assert "another code" in run("five.txt --exact --checkpoint circuit")
+    assert "--seed is for a search" in run("five.txt --exact --seed 1")
+    assert "in one file" in run("five.txt five.txt")
+    assert "give it alone" in run("c.stim --stabilizer")
+    assert "for one file" in run("hx.txt hz.txt --logicals l.txt")
+    assert "for a quantum code" in run("hx.txt --classical --gauge")
+    assert "do not commute" in run("gx.mtx gz.mtx --exact")

@@ -18,7 +18,7 @@ from f2core.backends.gpu.plan import search_planner
 from f2core.cli import main
 from f2core.codes import dem_matrices, distance_bound, logical_operators, low_weight
 from f2core.engine import operations
-from known_codes import bicycle_code
+from known_codes import bicycle_code, cyclic_checks, toric_code
 from support import bits, product, textbook_rref
 
 methods = pytest.mark.parametrize("method", ["auto", "uniform"])
@@ -38,25 +38,6 @@ def assert_valid(found, h, logicals=None):
     assert (found.word.dtype, found.word.sum()) == (np.uint8, found.weight)
     assert not product(np.asarray(h), found.word).any()
     assert logicals is None or product(np.asarray(logicals), found.word).any()
-
-
-def cyclic_checks(length, generator):
-    """Of the code whose generator polynomial has these bits: the remainders of powers of x."""
-    degree, columns = generator.bit_length() - 1, [1]
-    while len(columns) < length:
-        columns.append(min(2 * columns[-1], 2 * columns[-1] ^ generator))
-    return np.array([[column >> i & 1 for column in columns] for i in range(degree)], np.uint8)
-
-
-def toric_code(across, down):
-    first, second = (
-        np.eye(n, dtype=np.uint8) ^ np.roll(np.eye(n, dtype=np.uint8), 1, 1) for n in (across, down)
-    )
-    left, right = (
-        np.kron(first, np.eye(down, dtype=np.uint8)),
-        np.kron(np.eye(across, dtype=np.uint8), second),
-    )
-    return np.hstack([left, right]), np.hstack([right.T, left.T])
 
 
 @methods
@@ -305,7 +286,9 @@ def test_the_command(tmp_path, capsys):
     assert (report["upper_bound"], len(report["x"]["columns"]), report["z"]["weight"]) == (4, 4, 4)
     f2core.save(paths[0], HAMMING)
     assert main(["distance", paths[0], "--stop-at", "3"]) == 0
-    assert capsys.readouterr().out.startswith("distance at most 3\nword of weight 3")
+    assert capsys.readouterr().out.startswith(
+        "classical code: distance at most 3\nword of weight 3"
+    )
     assert main(["distance", *paths]) == 1
     assert "7 columns" in capsys.readouterr().err
 
@@ -318,7 +301,7 @@ def test_the_command_on_an_error_model(tmp_path, capsys):
     circuit.detector_error_model().to_file(tmp_path / "memory.dem")
     arguments = ["distance", str(tmp_path / "memory.dem"), "--trials", "300", "--seed", "1"]
     assert main(arguments) == 0
-    assert capsys.readouterr().out.startswith("distance at most 5\n")
+    assert capsys.readouterr().out.startswith("detector error model: distance at most 5\n")
 
 
 def test_ctrl_c_prints_the_best_word(tmp_path):

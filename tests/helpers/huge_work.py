@@ -9,13 +9,18 @@ import numpy as np
 import f2core
 from f2core import Matrix, codes
 from f2core.backends.gpu.plan import offload_planner
+from f2core.backends.operations.clusters import GrowClusters
+from f2core.backends.operations.exhaustive import Outcome
 from f2core.backends.operations.sampling import Sample
 from f2core.backends.operations.search import FindWords, SearchOptions, WordProblem
+from f2core.backends.operations.sums import CountSums, FindLightSums, RowSums
 from f2core.backends.protocol import HostCopier, HostProduct
 from f2core.base import settings
 from f2core.base.blocks import HostBlock
 from f2core.base.sparse_rows import SparseRows
 from f2core.batch import MatrixBatch, column_ranks
+from f2core.codes.distance import cluster_tables
+from f2core.codes.distance.code import binary_code
 from f2core.engine.operations import run_batch
 from simulator import dry_run
 
@@ -91,6 +96,24 @@ def long_search(backend):
     search(backend, 500, 200_000, 10_000)
 
 
+def proofs(backend):
+    """For each kernel of an exhaustive search. The first code's walkers fit shared memory."""
+    for cols in 600, 4000:
+        with f2core.config(backend="cpu"):
+            supports = np.arange(3 * cols).reshape(cols, 3) % (cols // 2 + 1)
+            problem = (
+                binary_code(Matrix.from_supports(supports, cols // 2 + 1).T, None).sides[0].sparse
+            )
+            layout = cluster_tables.lay_out(problem, np.empty((0, cols), np.int32), {}, True)
+        tasks = layout.tasks(40, False).repeat(10, 0)
+        backend.run(GrowClusters(tasks, 0, 1e15, Outcome(), layout.tables, 40, False, False))
+    for cols in 64, 4096:
+        sums = RowSums.of_any_size(HostBlock.allocate(50, cols, zeroed=True))
+        task = sums.all_tasks(), 0, sums.tiles, Outcome(), sums
+        backend.run(CountSums(*task))
+        backend.run(FindLightSums(*task, HostBlock.allocate(50, 0), 5, 3, False))
+
+
 def sparse_product(backend):
     rows, cols = 200_000, 65_536
     a = SparseRows(500 * np.arange(rows + 1), np.zeros(500 * rows, np.int32), rows)
@@ -131,6 +154,7 @@ WORK = [
     error_rates,
     held_search,
     long_search,
+    proofs,
     sparse_product,
     sgemm,
     tensor_sgemm,

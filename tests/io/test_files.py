@@ -432,9 +432,7 @@ def test_the_public_files_give_their_hash_and_rank(device):
     for entry in entries:
         path, cols = folder / entry["file"], int(entry["cols"])
         if "coordinate complex" in entry["notes"]:
-            with pytest.raises(FormatError, match="complex"):
-                f2core.load(path)
-            continue
+            continue  # its hash is of each x beside its z, and test_paulis reads it
         options = {"b8": {"cols": cols}}.get(entry["format"], {})
         if path.name.startswith("lcs"):  # the manifest has them as they read with columns first
             with pytest.raises(FormatError, match="as ldpc writes it"):

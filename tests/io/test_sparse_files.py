@@ -249,7 +249,7 @@ def test_public_files_give_their_hash_and_rank(folder):
         if folder.name == "more-files" and format in ("txt", "gf4-txt", "decodingchallenge"):
             continue  # these have private headers, or another field
         if entry["file"] == "qdistrnd_n5k1.mtx":
-            continue  # it is complex, and so refused
+            continue  # its hash is of each x beside its z, and test_paulis reads it
         if format == "dem":
             pytest.importorskip("stim")
         options = {"index-pairs": {"format": "pairs"}, "mat": {"name": "H"}}.get(format, {})

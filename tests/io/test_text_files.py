@@ -182,7 +182,7 @@ def test_two_readings_name_the_option_that_decides(load, text, named, options, e
         (None, MTX + "1 3 1\n", "line 7: there are more entries than the 4"),
         (None, MTX.replace("2 3 1", "0 3 1"), "line 6: row '0' is not between 1 and 2"),
         (None, MTX.replace("2 2 1", "2 2 1.5"), "line 5: '1.5' is not an integer"),
-        (None, MTX.replace("integer", "complex"), "line 1: a complex matrix"),
+        (None, MTX.replace("integer general", "complex hermitian"), "line 1: a complex matrix"),
         (None, MTX.replace("general", "lopsided"), "line 1: the banner says 'lopsided'"),
         (None, MTX.replace("general", "symmetric"), "line 2: a 2x3 matrix cannot be symmetric"),
         (None, MTX.replace("2 3 4", "% Field: GF(5)\n2 3 4"), r"line 2: .* over GF\(5\)"),

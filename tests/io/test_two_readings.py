@@ -120,7 +120,7 @@ def test_blank_lines_end_no_rows_of_supports_unless_f2core_wrote_them(load_text)
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("XZZXI\nIXZZX\nXIXZZ\n", "line 1: 'XZZXI' is not a row of numbers$"),
+        ("ACGTA\nTTGCA\nGATCC\n", "line 1: 'ACGTA' is not a row of numbers$"),
         (" 1 . 1\n . 1 1\n", "line 1: '.' is not an integer: write 0 for a zero"),
         ("# n\n100\n# seed\n0\n# H\n0110\n1100\n", "line 2: '100' is neither 0 nor 1"),
         ("[1 0 1]\n[0 1 1]\nrank 2\n", "line 3: 'rank' is outside the brackets"),

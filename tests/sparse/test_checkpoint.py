@@ -10,7 +10,7 @@ import scipy.sparse
 import f2core
 from f2core import FormatError, sparse
 from f2core.algebra import sparse_reduction
-from f2core.sparse import checkpoint
+from f2core.io import checkpoints
 from sparse_cases import scattered
 from support import start_python
 
@@ -20,8 +20,8 @@ MATRIX = scattered(1500, 1900, 20)
 @pytest.fixture(autouse=True)
 def _lanczos_that_writes_after_each_step(monkeypatch):
     monkeypatch.setattr(sparse_reduction, "reduce", lambda *_: None)
-    monkeypatch.setattr(checkpoint, "WRITING_SHARE", float("inf"))
-    monkeypatch.setattr(checkpoint, "LOST_SHARE", 0)
+    monkeypatch.setattr(checkpoints, "WRITING_SHARE", float("inf"))
+    monkeypatch.setattr(checkpoints, "LOST_SHARE", 0)
 
 
 def run(path, stop_after=None, s=MATRIX, **options):
@@ -74,7 +74,7 @@ def test_it_goes_on_after_a_kill(tmp_path, monkeypatch):
         """
     )
     assert (process.communicate()[1], process.returncode) == ("", -signal.SIGKILL)
-    monkeypatch.setattr(checkpoint, "WRITING_SHARE", 1e-9)
+    monkeypatch.setattr(checkpoints, "WRITING_SHARE", 1e-9)
     vectors, steps = run(tmp_path / "run", s=s, seed=7)
     assert steps[0] > 256
     assert vectors == sparse.kernel_vectors(s, seed=7)

@@ -1,4 +1,7 @@
-"""NIST's MatrixMarket format: lists of coordinates, or arrays in column-major order."""
+"""NIST's MatrixMarket format: lists of coordinates, or arrays in column-major order.
+
+QDistRnd writes a stabilizer code as a complex list, whose real part is x and whose imaginary is z.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +22,7 @@ _OTHER_FIELD = re.compile(rb"^[ \t]*%+ *Field: *(GF\((?!2(?:\^1)?\))[\d^]+\))", 
 _BANNER_WORDS = (
     ("matrix",),
     ("coordinate", "array"),
-    ("integer", "unsigned-integer", "real", "double", "pattern"),
+    ("integer", "unsigned-integer", "real", "double", "pattern", "complex"),
     ("general", "symmetric", "skew-symmetric", "hermitian"),
 )
 
@@ -50,7 +53,8 @@ def read(source: Source) -> Stored:
     if banner.symmetry != "general" and rows != cols:
         raise source.fault(f"a {rows}x{cols} matrix cannot be {banner.symmetry}", header.number)
     is_array = banner.layout == "array"
-    matrix = Collector(source, rows, cols, header.number, dense=is_array)
+    source.are_paulis = banner.field == "complex"
+    matrix = Collector(source, rows, cols * (1 + source.are_paulis), header.number, dense=is_array)
     entries = _Array(matrix, banner) if is_array else _List(matrix, banner, count)
 
     done, last_line = 0, header.number
@@ -78,12 +82,13 @@ def write(ones: Ones) -> Iterator[tuple[int, bytes]]:
 
 class _List:
     def __init__(self, matrix: Collector, banner: Banner, count: int) -> None:
-        self.matrix, self.count, self.symmetry = matrix, count, banner.symmetry
-        self.width = 2 if banner.field == "pattern" else 3
+        self.count, self.symmetry = count, banner.symmetry
+        self.width = {"pattern": 2, "complex": 4}.get(banner.field, 3)
+        self.shape = matrix.rows, matrix.cols // (2 if banner.field == "complex" else 1)
         self.triangle = 0  # the sign of row - col, once an entry has shown it
 
     def ones(self, passage: Words, done: int) -> tuple[Indices, Indices]:
-        row, col = triplets.positions(passage, self.matrix, self.width, len(passage.lines))
+        row, col = triplets.positions(passage, self.shape, self.width, len(passage.lines))
         if self.symmetry != "general" and (sides := np.sign(row - col)).any():
             self.triangle = self.triangle or int(sides[(sides != 0).argmax()])
             if (strays := np.flatnonzero(sides == -self.triangle)).size:
@@ -91,8 +96,11 @@ class _List:
                 raise passage.fault(int(strays[0]) * self.width, cause)
         if self.width == 2:
             return row, col
-        odd = passage.parities(slice(2, None, 3)) == 1
-        return row[odd], col[odd]
+        odd = passage.parities(slice(2, None, self.width)) == 1
+        if self.width == 3:
+            return row[odd], col[odd]
+        has_z = passage.parities(slice(3, None, 4)) == 1
+        return np.r_[row[odd], row[has_z]], np.r_[col[odd], self.shape[1] + col[has_z]]
 
 
 class _Array:
@@ -121,8 +129,6 @@ def _read_banner(source: Source) -> Banner:
         raise source.fault("there is no %%MatrixMarket banner", 1)
     line = opening.count(b"\n", 0, found.start()) + 1
     said = found[1].translate(passages.TO_SPACES).decode(errors="replace").lower().split()
-    if "complex" in said:
-        raise source.fault("a complex matrix has no meaning over GF(2)", line)
     if len(said) < len(_BANNER_WORDS):
         raise source.fault("the banner must give an object, a layout, a field and a symmetry", line)
     for word, known in zip(said, _BANNER_WORDS, strict=False):
@@ -130,6 +136,8 @@ def _read_banner(source: Source) -> Banner:
             raise source.fault(f"the banner says {word!r}, not one of {', '.join(known)}", line)
     if said[1:3] == ["array", "pattern"]:
         raise source.fault("an array cannot be a pattern", line)
+    if said[2] == "complex" and (said[1], said[3]) != ("coordinate", "general"):
+        raise source.fault("a complex matrix is read only as QDistRnd's: coordinate, general", line)
     if other := _OTHER_FIELD.search(opening):
         where = opening.count(b"\n", 0, other.start()) + 1
         raise source.fault(f"the matrix is over {other[1].decode()}, not GF(2)", where)

@@ -29,7 +29,7 @@ def read(source: Source) -> Stored:
             raise passage.fault(
                 0 if closed else 3 * entries + 3, "entries follow the closing 0 0 0"
             )
-        row, col = triplets.positions(passage, matrix, 3, entries)
+        row, col = triplets.positions(passage, (matrix.rows, matrix.cols), 3, entries)
         odd = passage.parities(slice(2, 3 * entries, 3)) == 1
         matrix.flip(row[odd], col[odd])
         last_line, closed = int(passage.lines[-1]), bool(closings.size)

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from f2core.base.blocks import Indices
-from f2core.io.collecting import Collector
 from f2core.io.ones import Ones
 from f2core.io.text import passages
 from f2core.io.text.words import Words
 
 
-def positions(words: Words, matrix: Collector, width: int, lines: int) -> tuple[Indices, Indices]:
+def positions(
+    words: Words, shape: tuple[int, int], width: int, lines: int
+) -> tuple[Indices, Indices]:
     """The rows and columns, counted from 0, on the first `lines` lines of `width` words."""
     found = []
-    for axis, (name, size) in enumerate([("row", matrix.rows), ("column", matrix.cols)]):
+    for axis, (name, size) in enumerate(zip(("row", "column"), shape, strict=True)):
         indices = words.counts(slice(axis, lines * width, width))
         if (outside := np.flatnonzero((indices < 1) | (indices > size))).size:
             index = int(outside[0]) * width + axis

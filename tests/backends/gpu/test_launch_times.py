@@ -7,10 +7,12 @@ import pytest
 
 from f2core.backends.gpu import methods
 from f2core.backends.gpu.methods.sampling import STEP_INSTRUCTIONS
-from f2core.backends.gpu.plan import float_planner, rates, search_planner
+from f2core.backends.gpu.plan import float_planner, proof_planner, rates, search_planner
+from f2core.backends.gpu.plan.planner import Grid
 from f2core.backends.gpu.plan.segment_planner import LONGEST_SEGMENT
 from f2core.backends.gpu.runtime import catalogue
 from f2core.backends.operations.batch import Invert, Multiply, Rank, Rref, Solve, Transpose
+from f2core.backends.operations.clusters import node_visits
 from f2core.backends.operations.columns import ColumnRanks
 from f2core.backends.operations.osd import Osd
 from huge_work import WORK
@@ -126,6 +128,18 @@ def sample(record, facts, blocks, syndromes, results, checks, effects, hazards, 
     return rates.instructions_seconds(syndromes.rows * cols / 2 * STEP_INSTRUCTIONS, facts)
 
 
+def clusters(record, facts, blocks, tables, course, ring, words, shift, end, steps, *_):
+    """Each column of that work meets three checks of six."""
+    grid = Grid(record.name, blocks, record.threads, record.shared_bytes)
+    return steps * proof_planner.step_seconds(node_visits(40, 3, 8), grid)
+
+
+def sums(record, facts, blocks, rows, *others):
+    counts = record.name == "codes_count_sums"
+    first, end = others[4:6] if counts else others[5:7]
+    return (end - first) * proof_planner.tile_seconds(rows.cols, counts, facts)
+
+
 ESTIMATES = {  # by the starts of the kernels' names
     f"{ONE_PASS} {FIXED_WORK}": lambda *_: 0,
     "leaves_wgmma": lambda *_: math.inf,  # nothing cuts it, so it must not run
@@ -144,6 +158,8 @@ ESTIMATES = {  # by the starts of the kernels' names
     "codes_search": held_search,
     "codes_held_beliefs codes_streamed_beliefs": beliefs,
     "codes_sample": sample,
+    "codes_clusters": clusters,
+    "codes_light_sums codes_count_sums": sums,
 }
 
 
@@ -184,7 +200,7 @@ def test_no_launch_is_long(launches, card, work):
 @pytest.mark.parametrize("work", [work.__name__ for work in WORK])
 def test_without_a_watchdog_the_same_work_is_not_cut(launches, work):
     """Some work is cut on every card, since it looks at the time or for Ctrl-C in between."""
-    is_always_cut = work in ("held_search", "error_rates")
+    is_always_cut = work in ("held_search", "error_rates", "proofs")
     assert (longest(launches, "no watchdog", work)[0] > LIMIT) != is_always_cut
 
 

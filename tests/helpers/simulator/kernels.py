@@ -32,12 +32,14 @@ def run(record, blocks, arguments):
         source, parts = arguments[1], 1 if name == "transpose" else 2
         tiles = [-(-side // parts // record.tile_rows) for side in (source.rows, source.cols)]
         assert blocks == tiles[0] * tiles[1]
-    from simulator import batch, beliefs, codes, elimination, floats
+    from simulator import batch, beliefs, codes, elimination, floats, proofs
 
     if name.startswith(("float_", "sgemm_", "sparse_")) and name != "sparse_rows_product":
         return floats.run(record, blocks, arguments)
     if name.startswith("codes_") and hasattr(beliefs, name):
         return getattr(beliefs, name)(record, blocks, *arguments)
+    if kernel := getattr(proofs, name.removesuffix("_global"), None):
+        return kernel(record, blocks, *arguments)
     if module := {"batch": batch, "codes": codes}.get(name.partition("_")[0]):
         if "_pausing_" in name:
             *arguments, bookmarks, _ = arguments

@@ -3,22 +3,13 @@
 
 #include <cstring>
 
-#include "bindings/engine.hpp"
+#include "bindings/lists.hpp"
 #include "common/error_sampler.h"
 
 namespace f2core {
 namespace {
 
-using ItemsIn = const Buffer<const int32_t, 1>&;
 using LevelsIn = const Buffer<const int16_t, 1>&;
-
-// The lists are the package's own, and were checked when they were made.
-ColumnLists column_lists(NumbersIn starts, ItemsIn rows_listed, int64_t rows) {
-  const int64_t cols = starts.shape(0) - 1;
-  require(cols > 0 && rows > 0);
-  const int64_t* first = items(starts, cols + 1);
-  return {first, items(rows_listed, first[cols]), cols, rows};
-}
 
 // Null for an array with no rows.
 template <class Level>

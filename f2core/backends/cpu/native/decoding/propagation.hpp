@@ -6,7 +6,7 @@
 #include "common/relay.h"
 #include "core/bit_operations.hpp"
 #include "decoding/belief_step.hpp"
-#include "decoding/column_lists.hpp"
+#include "core/column_lists.hpp"
 
 namespace f2core {
 

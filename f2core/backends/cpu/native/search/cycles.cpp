@@ -4,20 +4,20 @@ namespace f2core {
 
 constexpr int kRandomRoots = 3;
 
-CheckGraph::CheckGraph(const TannerGraph& graph, BitView logicals)
-    : has_tags(logicals.rows > 0), edges_of_node(graph.columns_of_check.size() + 1) {
-  if (graph.is_empty()) return;
-  std::vector<uint64_t> tags(graph.checks_of_column.size());
+CheckGraph::CheckGraph(const std::vector<std::vector<int32_t>>& checks_of_column, int64_t checks, BitView logicals)
+    : has_tags(logicals.rows > 0), edges_of_node(checks + 1) {
+  if (checks_of_column.empty()) return;
+  std::vector<uint64_t> tags(checks_of_column.size());
   for (int64_t row = 0; row < logicals.rows; row++) {
     for_each_one(logicals.row(row), logicals.limbs_per_row(),
                  [&](int32_t column) { tags[column] |= uint64_t{1} << row; });
   }
   const int32_t boundary = int32_t(edges_of_node.size()) - 1;
   for (int32_t column = 0; column < int32_t(tags.size()); column++) {
-    const std::vector<int32_t>& checks = graph.checks_of_column[column];
-    if (checks.size() > 2) continue;
-    const int32_t first = checks.size() > 0 ? checks[0] : boundary;
-    const int32_t second = checks.size() > 1 ? checks[1] : boundary;
+    const std::vector<int32_t>& met = checks_of_column[column];
+    if (met.size() > 2) continue;
+    const int32_t first = met.size() > 0 ? met[0] : boundary;
+    const int32_t second = met.size() > 1 ? met[1] : boundary;
     edges_of_node[first].push_back({second, column, tags[column]});
     edges_of_node[second].push_back({first, column, tags[column]});
   }
@@ -35,14 +35,22 @@ const Columns& CycleFinder::find(RandomStream& random) {
   return word_;
 }
 
+const Columns& CycleFinder::find_through(std::span<const int32_t> roots) {
+  word_.clear();
+  for (int32_t root : roots) spread_from(root);
+  return word_;
+}
+
 void CycleFinder::spread_from(int32_t root) {
-  paths_.assign(graph_.edges_of_node.size(), {});
+  paths_.resize(graph_.edges_of_node.size());
+  for (int32_t node : reached_) paths_[node] = {};
   paths_[root].length = 0;
   reached_.assign(1, root);
-  meter_.spend(2 * int64_t(paths_.size()));
   for (size_t next = 0; next < reached_.size(); next++) {
     const int32_t node = reached_[next];
     const Path here = paths_[node];
+    // The edges to nearer nodes were tried from their other ends.
+    if (!word_.empty() && 2 * size_t(here.length) + 1 >= word_.size()) break;
     for (const CheckGraph::Edge& edge : graph_.edges_of_node[node]) {
       Path& there = paths_[edge.node];
       if (there.length < 0) {

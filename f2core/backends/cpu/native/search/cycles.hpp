@@ -18,7 +18,7 @@ class CheckGraph {
   };
 
   // `logicals` has at most 64 rows.
-  CheckGraph(const TannerGraph& graph, BitView logicals);
+  CheckGraph(const std::vector<std::vector<int32_t>>& checks_of_column, int64_t checks, BitView logicals);
 
   bool has_tags;
   std::vector<std::vector<Edge>> edges_of_node;
@@ -32,6 +32,11 @@ class CycleFinder {
   // A wanted word, no heavier than any cycle through the boundary or a few random checks. It is
   // empty if they lead to none.
   const Columns& find(RandomStream& random);
+
+  // A wanted word, no heavier than any wanted cycle through one of the roots, or an empty one.
+  // Such a cycle is the sum of the cycles that its edges close in a breadth-first tree from that
+  // root. One of those is therefore wanted, and none is longer.
+  const Columns& find_through(std::span<const int32_t> roots);
 
  private:
   // The path from the root to a node.

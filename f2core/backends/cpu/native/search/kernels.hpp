@@ -22,6 +22,13 @@ struct LightestSum {
   int32_t weight;
 };
 
+// Two lists of rows, each without gaps.
+struct RowPairs {
+  const uint64_t *left, *right;
+  int height, width, limbs;
+};
+constexpr int kCountCopies = 4;  // so that one increment need not wait for the last
+
 struct SearchKernels {
   // Adds `change`, which has a tag too, to every row that has that bit. Returns how many tiles
   // it wrote, which is the same on every instruction set.
@@ -32,6 +39,11 @@ struct SearchKernels {
   LightestSum (*lightest_of_two)(TiledRows rows, const int32_t* sums, int64_t count, int32_t bound);
   LightestSum (*lightest_of_four)(TiledRows rows, const int32_t* sums, int64_t count,
                                   int32_t bound);
+  // The first pair from `first` on, counted along the right list, whose sum weighs at most `bound`.
+  // If there is none, it is the number of pairs.
+  int (*next_light_pair)(RowPairs pairs, int first, int bound);
+  // Counts each sum in one of the kCountCopies items from kCountCopies * its weight on.
+  void (*count_pairs)(RowPairs pairs, uint32_t* counts);
 };
 
 }  // namespace f2core

@@ -1,0 +1,1 @@
+"""A code's distance: searches for an upper bound, and proofs of a lower one."""
