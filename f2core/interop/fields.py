@@ -25,7 +25,7 @@ def require_parity(data: Any) -> None:
     elif _is_instance(data, "stim", "PauliString"):
         raise TypeError(
             "a stim.PauliString is no row of bits, since Stim counts I, X, Y and Z as 0 to 3: "
-            "pass rows [x | z], such as np.concatenate(pauli.to_numpy())"
+            "pass rows [x | z], as f2core.codes.from_paulis gives them"
         )
     elif ring := _ring_without_parity(data):
         raise TypeError(f"the entries are in {ring}, not GF(2), and have no parity")

@@ -17,6 +17,7 @@ from f2core.bench import (
     layer_suite,
     measurement,
     osd_suite,
+    proof_suite,
     sparse_suite,
 )
 from f2core.bench.rref_suite import is_reduced_form
@@ -89,6 +90,27 @@ def test_bench_of_small_calls_batches_and_codes(run, monkeypatch):
     results = json.loads(output)["results"]
     assert (status, {result["suite"] for result in results}) == (0, set(suites))
     assert all(result["correct"] for result in results)
+
+
+@pytest.mark.slow
+def test_bench_of_proofs(run, monkeypatch, tmp_path):
+    pytest.importorskip("stim")
+    monkeypatch.setattr(measurement, "SAMPLING_SECONDS", 0)
+    monkeypatch.setattr(proof_suite, "PROVEN", ["144-12-12"])
+    monkeypatch.setattr(proof_suite, "ENUMERATED_DIMENSIONS", {"cpu": 9})
+    (model := tmp_path / "m.dem").write_text("error(0.1) D0 L0\nerror(0.1) D0")
+    checks = {"n": 4, "checks": {"X": [[0, 1, 2, 3]], "Z": [[0, 1, 2, 3]]}}
+    for claim, files, wanted in (
+        (2, [], [True] * 3),
+        (2, [model], [True] * 3),
+        (1, [model], [False, True, True]),
+    ):
+        (code := tmp_path / "c.json").write_text(
+            json.dumps({**checks, "lightest_known": {"X": claim, "Z": 2}})
+        )
+        given = ["--files", str(code), *map(str, files)] if files else []
+        output = run("bench", "cpu-proofs", "--json", *given)[1]
+        assert [result["correct"] for result in json.loads(output)["results"]] == wanted
 
 
 @pytest.mark.slow

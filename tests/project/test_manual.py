@@ -53,7 +53,10 @@ def test_command_lines(page, tmp_path):
             )
 
 
-@pytest.mark.parametrize("name", ["Decoder", "ErrorRate", "sinter_decoders"])
+WITHOUT_EXAMPLES = {"DistanceBound", "LightWord", "dem_matrices", "low_weight", "osd"}
+
+
+@pytest.mark.parametrize("name", sorted({*f2core.codes.__all__} - WITHOUT_EXAMPLES))
 def test_the_examples_in_docstrings(name):
     pytest.importorskip("stim")
     examples = doctest.DocTestFinder().find(getattr(f2core.codes, name), module=False, globs={})
