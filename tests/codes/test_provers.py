@@ -21,6 +21,7 @@ from f2core.codes.distance import cluster_tables, cycles, runners, symmetry
 from f2core.codes.distance.clusters import ClusterProver
 from f2core.codes.distance.code import binary_code
 from f2core.codes.distance.information_sets import DisjointSetsProver, SpreadSetProver
+from f2core.codes.distance.lifting import LiftingProver
 from f2core.codes.distance.merged_checks import MergedChecksProver, with_merged_checks
 from f2core.codes.distance.problem import Problem, host_block
 from known_codes import bicycle_code, cyclic_checks
@@ -200,7 +201,10 @@ def test_cycles_sectors_and_merged_checks():
             assert least_weight(cycles.CycleProver(sides[0], False)) == weight
             tried["cycles"] += 1
         if len(sides) == 1 and (merged := with_merged_checks(sides[0])):
-            assert least_weight(MergedChecksProver(merged, symmetry_of(merged))) <= weight
+            relaxed = MergedChecksProver(*merged)
+            relaxed.symmetry.seek(10)
+            assert (lower := least_weight(relaxed)) <= weight
+            assert least_weight(LiftingProver(sides[0], relaxed)) == min(lower + 1, weight)
             tried["merged"] += 1
     assert min(tried.values()) > 30
 
@@ -282,7 +286,9 @@ def gross_code_step(weight):
     with f2core.config(backend="cpu"):
         problem = binary_code(hz, logical_operators(hx, hz)[1]).sides[0].sparse
     relations = {6: np.array(hx.to_supports(), np.int32)}
-    layout = cluster_tables.lay_out(problem, symmetry_of(problem).generators, relations, False)
+    layout = cluster_tables.lay_out(
+        problem, cluster_tables.skeleton(problem, symmetry_of(problem).generators), relations, False
+    )
     return layout, layout.tasks(weight, False)
 
 

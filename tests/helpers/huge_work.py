@@ -104,7 +104,8 @@ def proofs(backend):
             problem = (
                 binary_code(Matrix.from_supports(supports, cols // 2 + 1).T, None).sides[0].sparse
             )
-            layout = cluster_tables.lay_out(problem, np.empty((0, cols), np.int32), {}, True)
+            base = cluster_tables.skeleton(problem, np.empty((0, cols), np.int32))
+            layout = cluster_tables.lay_out(problem, base, {}, True)
         tasks = layout.tasks(40, False).repeat(10, 0)
         backend.run(GrowClusters(tasks, 0, 1e15, Outcome(), layout.tables, 40, False, False))
     for cols in 64, 4096:

@@ -41,6 +41,18 @@ class _Ones(NamedTuple):
     columns: Indices
 
 
+class Skeleton(NamedTuple):
+    """The part of a layout that only a new symmetry changes. Its columns are numbered anew."""
+
+    numbers: Indices  # the problem's, for each column
+    ranks: Indices
+    marked_cols: int
+    moves: Items  # the generators
+    checks: _Ones
+    seeds: Items
+    rivals: Indices
+
+
 def fits(problem: Problem) -> bool:
     return (
         problem.checks.count_nonzero() + problem.cols <= MOST_ONES
@@ -49,19 +61,26 @@ def fits(problem: Problem) -> bool:
     )
 
 
-def lay_out(problem: Problem, generators: Items, relations: Relations, breaks_ties: bool) -> Layout:
+def skeleton(problem: Problem, generators: Items) -> Skeleton:
     numbers, ranks, marked_cols = _order(problem, generators)
     places = np.argsort(numbers)
     moves = places[generators[:, numbers]].astype(np.int32)
     starts, listed, _ = problem.lists
     checks = _in_order(listed.astype(np.int64), np.repeat(places, np.diff(starts)))
     seeds, rivals = _without_images(_seeds(checks, ranks), moves)
+    return Skeleton(numbers, ranks, marked_cols, moves, checks, seeds, rivals)
+
+
+def lay_out(problem: Problem, base: Skeleton, relations: Relations, breaks_ties: bool) -> Layout:
+    numbers, ranks, marked_cols, moves, checks, seeds, rivals = base
+    places = np.argsort(numbers)
     known = _all_images({size: places[rows] for size, rows in relations.items()}, moves)
     check_count = int(checks.rows.max(initial=-1)) + 1
     both = _Ones(np.r_[checks.rows, check_count + known.rows], np.r_[checks.columns, known.columns])
     rows, names = _rows(both, problem.cols)
     owners = np.r_[3 * checks.columns, 3 * known.columns + 1, np.repeat(3 * rivals[:, 0] + 2, 2)]
-    items = np.r_[names[both.rows], rivals[:, 1:].ravel()][np.argsort(owners, kind="stable")]
+    keys = owners.astype(np.min_scalar_type(3 * problem.cols))  # short ones sort in linear time
+    items = np.r_[names[both.rows], rivals[:, 1:].ravel()][np.argsort(keys, kind="stable")]
     ends = np.cumsum(np.r_[0, np.bincount(owners, minlength=3 * problem.cols)])
     lists = ends[3 * np.arange(problem.cols)[:, None] + np.arange(4)].ravel()
     degrees = int(problem.degrees.min()), int(problem.degrees.max())

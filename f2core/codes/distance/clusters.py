@@ -9,7 +9,7 @@ from f2core.backends.operations.clusters import GrowClusters, node_visits
 from f2core.backends.operations.exhaustive import Items, Outcome
 from f2core.base.blocks import Indices
 from f2core.codes.distance import cluster_tables
-from f2core.codes.distance.cluster_tables import RELATION_ONES_A_COLUMN, Layout
+from f2core.codes.distance.cluster_tables import RELATION_ONES_A_COLUMN, Layout, Skeleton
 from f2core.codes.distance.problem import Problem
 from f2core.codes.distance.prover import STEP_SECONDS, Prover, Runner, State
 from f2core.codes.distance.symmetry import Symmetry
@@ -27,10 +27,10 @@ class ClusterProver(Prover):
 
     def __init__(self, problem: Problem, symmetry: Symmetry, wants_all: bool) -> None:
         super().__init__(problem, wants_all)
-        self._symmetry, self._stride = symmetry, 2 if problem.is_even else 1
+        self.symmetry, self._stride = symmetry, 2 if problem.is_even else 1
         self._relations: dict[int, Items] = {}
+        self._skeleton: Skeleton | None = None
         self._layout: Layout | None = None
-        self._group_size = 0  # the generators that the layout has used
         self._tables: Items = np.empty(0, np.int32)
         self._weight, self._is_learning = 0, False  # of the latest step
         ones = float(problem.degrees.sum())
@@ -48,11 +48,12 @@ class ClusterProver(Prover):
         return self._nodes(weight) * each + steps * STEP_SECONDS + layout
 
     def begin_step(self) -> None:
-        problem, generators = self.problem, self._symmetry.generators
-        if self._layout is None or self._group_size != len(generators):
+        problem, generators = self.problem, self.symmetry.generators
+        if self._skeleton is None or len(self._skeleton.moves) != len(generators):
+            self._skeleton, self._layout = cluster_tables.skeleton(problem, generators), None
+        if self._layout is None:
             ties = not self.wants_all
-            self._layout = cluster_tables.lay_out(problem, generators, self._relations, ties)
-            self._group_size = len(generators)
+            self._layout = cluster_tables.lay_out(problem, self._skeleton, self._relations, ties)
         self._tables, self._weight = self._layout.tables, max(self.lower, 2)
         self._is_learning = (
             len(problem.independent) > 0
@@ -97,7 +98,7 @@ class ClusterProver(Prover):
 
     def _learn(self, rows: Items) -> None:
         sizes = np.count_nonzero(rows >= 0, axis=1)
-        for size in np.unique(sizes).tolist():
+        for size in np.unique(sizes[sizes > 1]).tolist():
             known = self._relations.get(size, rows[:0, :size])
             self._relations[size] = np.r_[known, rows[sizes == size, :size]]
             self._layout = None

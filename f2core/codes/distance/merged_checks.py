@@ -9,19 +9,20 @@ import math
 
 import numpy as np
 
+from f2core.algebra import stacking
 from f2core.algebra.matrix import Matrix
 from f2core.backends.cpu import graphs
 from f2core.base.blocks import HostBlock, Indices
 from f2core.codes.distance.clusters import ClusterProver
-from f2core.codes.distance.problem import Problem, column_lists, sector_problems
+from f2core.codes.distance.problem import Problem, column_lists, row_keys
 from f2core.codes.distance.prover import NO_TASKS, Runner, State
 from f2core.codes.distance.symmetry import Symmetry
 
 LEAST_SHRINKING = 3  # of the checks
 
 
-def with_merged_checks(problem: Problem) -> Problem | None:
-    """None if that leaves too many checks to be a gain."""
+def with_merged_checks(problem: Problem) -> tuple[Problem, Indices] | None:
+    """That problem, and its column for each of the given one's. None if it is no gain."""
     checks, logicals = problem.distinct_checks, problem.logicals
     if logicals is None:
         return None
@@ -38,8 +39,11 @@ def with_merged_checks(problem: Problem) -> Problem | None:
     if LEAST_SHRINKING * len(starts) > len(checks):
         return None
     sums = np.bitwise_xor.reduceat(checks.to_limbs()[order], starts)
-    merged = Matrix.from_limbs(sums, problem.cols, device=problem.device)
-    return sector_problems(merged, logicals.to(problem.device), problem.embed, 1)[0]
+    merged = Matrix.from_limbs(sums, problem.cols)
+    keys = row_keys(stacking.vstack([merged, logicals]).T)
+    _, firsts, classes = np.unique(keys, return_index=True, return_inverse=True)
+    merged, logicals = (rows[:, firsts].to(problem.device) for rows in (merged, logicals))
+    return Problem(merged, logicals, lambda word: problem.embed(firsts[word])), classes
 
 
 class MergedChecksProver(ClusterProver):
@@ -47,22 +51,22 @@ class MergedChecksProver(ClusterProver):
 
     name = "merged checks"
 
-    def __init__(self, problem: Problem, symmetry: Symmetry) -> None:
-        super().__init__(problem, symmetry, wants_all=False)
-        self._is_spent = False
+    def __init__(self, problem: Problem, classes: Indices) -> None:
+        super().__init__(problem, Symmetry(problem), wants_all=False)
+        self.classes, self.is_spent = classes, False
 
     def seconds_to_pass(self, lower: int) -> float:
-        return math.inf if self._is_spent else super().seconds_to_pass(lower)
+        return math.inf if self.is_spent else super().seconds_to_pass(lower)
 
     def advance(self, upper: int, seconds: float, run: Runner) -> list[Indices]:
         lower = self.lower
         if super().advance(upper, seconds, run):
-            self.lower, self.tasks, self._is_spent = lower, NO_TASKS, True
+            self.lower, self.tasks, self.is_spent = lower, NO_TASKS, True
         return []
 
     def state(self) -> State:
-        return {**super().state(), "is_spent": np.array(self._is_spent)}
+        return {**super().state(), "is_spent": np.array(self.is_spent)}
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self._is_spent = bool(state["is_spent"])
+        self.is_spent = bool(state["is_spent"])

@@ -84,7 +84,7 @@ def sector_problems(
     if most and logicals is not None:
         for columns in _sector_columns(checks, logicals, most):
             with contextlib.suppress(NoSuchWordError):
-                problems.append(_restricted(checks, logicals, embed, columns))
+                problems.append(restricted(checks, logicals, embed, columns))
     return problems or [Problem(checks, logicals, embed)]
 
 
@@ -102,7 +102,7 @@ def _sector_columns(checks: Matrix, logicals: Matrix, most: int) -> list[Indices
     return [] if len(sectors) == 1 and len(sectors[0]) == cols else sectors
 
 
-def _restricted(
+def restricted(
     checks: Matrix, logicals: Matrix, embed: Callable[[Indices], Vector], columns: Indices
 ) -> Problem:
     part = checks[:, columns]

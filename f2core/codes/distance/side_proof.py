@@ -4,6 +4,7 @@ from f2core.codes.distance import cluster_tables, cycles
 from f2core.codes.distance.clusters import ClusterProver
 from f2core.codes.distance.code import Side
 from f2core.codes.distance.information_sets import DisjointSetsProver, SpreadSetProver
+from f2core.codes.distance.lifting import LiftingProver
 from f2core.codes.distance.merged_checks import MergedChecksProver, with_merged_checks
 from f2core.codes.distance.prover import Prover, State, part_of
 from f2core.codes.distance.symmetry import Symmetry
@@ -29,8 +30,9 @@ class SideProof:
         if cluster_tables.fits(sparse):
             provers.append(ClusterProver(sparse, self.symmetries[sparse], wants_all))
             if not wants_all and (merged := with_merged_checks(sparse)):
-                self.symmetries[merged] = Symmetry(merged)
-                provers.append(MergedChecksProver(merged, self.symmetries[merged]))
+                relaxed = MergedChecksProver(*merged)
+                self.symmetries[relaxed.problem] = relaxed.symmetry
+                provers += [relaxed, LiftingProver(sparse, relaxed)]
         return provers
 
     @property
