@@ -23,11 +23,15 @@ class Cluster {
     int32_t check;  // of which it is a column
     int32_t column;
     int32_t trail;  // the columns that were blocked before its rules were applied
+    int32_t unmet;  // where the checks that were unmet before it start in their stack
   };
 
   F2CORE_PORTABLE static int64_t bytes(const ClusterTables& tables, int weight) {
-    const int64_t indices = tables.cols + tables.check_quads + most_unmet(tables, weight);
-    return 4 + sizeof(Frame) * (weight + 1) + 3 * padded_cols(tables) + sizeof(Index) * indices;
+    // A cluster has no more unmet checks than its columns can make, or the columns left can mend.
+    const int64_t unmet = int64_t{tables.most_degree} * (weight + 4) * (weight + 4) / 4;
+    const int64_t flags = padded(tables.cols) + padded(tables.check_quads);
+    return 4 + sizeof(Frame) * (weight + 1) + 2 * padded(tables.cols) + flags +
+           sizeof(Index) * (tables.cols + unmet);
   }
 
   F2CORE_PORTABLE Cluster(const ClusterTables& tables, int weight, void* memory)
@@ -36,65 +40,64 @@ class Cluster {
         lists_(tables.quads(tables.lists)),
         shares_(tables.at(tables.shares)),
         weight_(weight),
+        most_degree_(tables.most_degree),
         trail_size_(static_cast<int32_t*>(memory)),
         frames_(reinterpret_cast<Frame*>(trail_size_ + 1)),
         scores_(reinterpret_cast<int16_t*>(frames_ + weight + 1)),
-        is_taken_(reinterpret_cast<uint8_t*>(scores_ + padded_cols(tables))),
-        trail_(reinterpret_cast<Index*>(is_taken_ + padded_cols(tables))),
-        places_(trail_ + tables.cols),
-        unmet_(places_ + tables.check_quads) {
-    for (int i = Team::lane(); i < padded_cols(tables); i += Team::kSize) {
-      scores_[i] = i < tables.cols ? 0 : kBlocked, is_taken_[i] = 0;
-    }
-    for (int i = Team::lane(); i < tables.check_quads; i += Team::kSize) places_[i] = 0;
+        is_taken_(reinterpret_cast<uint8_t*>(scores_ + padded(tables.cols))),
+        is_unmet_(is_taken_ + padded(tables.cols)),
+        trail_(reinterpret_cast<Index*>(is_unmet_ + padded(tables.check_quads))),
+        unmet_(trail_ + tables.cols) {
+    share(0, padded(tables.cols),
+          [&](int i) { scores_[i] = i < tables.cols ? 0 : kBlocked, is_taken_[i] = 0; });
+    share(0, tables.check_quads, [&](int i) { is_unmet_[i] = 0; });
     if (Team::lane() == 0) *trail_size_ = 0;
     Team::sync();
   }
 
   F2CORE_PORTABLE int size() const { return size_; }
   F2CORE_PORTABLE int32_t column(int depth) const { return frames_[depth].column; }
-  F2CORE_PORTABLE bool is_word() const { return unmet_count_ == 0; }
+  F2CORE_PORTABLE bool is_word() const { return first_unmet_ == end_unmet_; }
   F2CORE_PORTABLE bool is_blocked(int32_t column) const { return scores_[column] < 0; }
 
   // Columns are numbered orbit by orbit. A symmetry moves a word's column in the first orbit that
   // it meets to the front of that orbit, so a root may block all the columns before it.
   F2CORE_PORTABLE void plant(int32_t root, int32_t seed) {
     const int32_t low = root < root_ ? root : root_, high = root + root_ - low;
-    for (int i = low + Team::lane(); i < high; i += Team::kSize) scores_[i] ^= kBlocked;
+    share(low, high, [&](int i) { scores_[i] ^= kBlocked; });
     root_ = root, seed_ = seed;
     Team::sync();
   }
 
   // The column stays blocked when it is dropped, since its branch has had all words that hold it.
   F2CORE_PORTABLE void take(int32_t column) {
+    const Quad lists = lists_[column];
     Team::sync();
     if (Team::lane() == 0) {
       block(column);
-      frames_[size_].column = column, frames_[size_].trail = *trail_size_;
+      Frame& frame = frames_[size_];
+      frame.column = column, frame.trail = *trail_size_, frame.unmet = first_unmet_;
       is_taken_[column] = 1;
     }
     size_++;
-    const Quad lists = lists_[column];
-    for (int i = lists.x; i < lists.y; i++) toggle(*tables_.at(i));
-    Team::sync();
-    for (int i = lists.y + Team::lane(); i < lists.z; i += Team::kSize) limit(*tables_.at(i));
+    toggle_checks(lists);
+    share(lists.y, lists.z, [&](int i) { limit(*tables_.at(i)); });
     // A word with an image of an earlier seed has an image with that seed, whose task covers it.
-    for (int i = lists.z + 2 * Team::lane(); i < lists.w; i += 2 * Team::kSize) {
-      if (*tables_.at(i) >= seed_) break;
+    F2CORE_ROLLED
+    for (int i = lists.z + 2 * Team::lane(); i < lists.w && *tables_.at(i) < seed_;
+         i += 2 * Team::kSize) {
       block(*tables_.at(i + 1));
     }
+    stack_unmet(lists);
     Team::sync();
   }
 
   F2CORE_PORTABLE void drop() {
     const Frame frame = frames_[--size_];
-    const Quad lists = lists_[frame.column];
-    for (int i = lists.x; i < lists.y; i++) toggle(*tables_.at(i));
-    Team::sync();
     const int32_t kept = size_ ? frame.trail : 0;
-    for (int i = kept + Team::lane(); i < *trail_size_; i += Team::kSize) {
-      scores_[trail_[i]] ^= kBlocked;
-    }
+    end_unmet_ = first_unmet_, first_unmet_ = frame.unmet;
+    toggle_checks(lists_[frame.column]);
+    share(kept, *trail_size_, [&](int i) { scores_[trail_[i]] ^= kBlocked; });
     Team::sync();
     if (Team::lane() == 0) *trail_size_ = kept, is_taken_[frame.column] = 0;
     Team::sync();
@@ -106,11 +109,11 @@ class Cluster {
   // that one of its free columns meets. The shares that one column meets add up to at most 1, so
   // the sum of all shares is at most the number of columns still needed.
   F2CORE_PORTABLE bool branch() {
-    const int left = weight_ - size_;
-    if (unmet_count_ > tables_.most_degree * left) return false;
+    const int left = weight_ - size_, unmet = end_unmet_ - first_unmet_;
+    if (unmet > most_degree_ * left) return false;
     int32_t cover = 0;
     int64_t choice = INT64_MAX;
-    for (int i = Team::lane(); i < unmet_count_; i += Team::kSize) {
+    share(first_unmet_, end_unmet_, [&](int i) {
       const int32_t check = unmet_[i];
       int most = 0, free = 0;
       for_each_column(check, [&](int32_t column) {
@@ -122,7 +125,7 @@ class Cluster {
       const int64_t cost = free ? (3 * free - 2 * most + 512) << 8 | most : 0;
       const int64_t key = cost << 32 | check;
       choice = key < choice ? key : choice;
-    }
+    });
     const int32_t slack = kWholeShare * left - Team::sum(cover);
     if (slack < 0) return false;
     const int32_t cost = Team::least(int32_t(choice >> 32));
@@ -136,7 +139,7 @@ class Cluster {
     block_where([&](int32_t, int score) {
       const int opened = score < tables_.least_degree ? tables_.least_degree - score : 0;
       return shares_[score] - shares_[cost & 255] > slack ||
-             unmet_count_ - score + opened > tables_.most_degree * (left - 1);
+             unmet - score + opened > most_degree_ * (left - 1);
     });
     return true;
   }
@@ -145,6 +148,7 @@ class Cluster {
   F2CORE_PORTABLE int32_t first_free_column() const {
     const int32_t* row = &rows_[frames_[size_].check].x;
     int32_t first = kNone;
+    F2CORE_ROLLED
     for (int i = 1 + Team::lane(); i <= row[0] && first == kNone; i += Team::kSize) {
       if (scores_[row[i]] >= 0) first = row[i];
     }
@@ -160,12 +164,14 @@ class Cluster {
   // A score is the number of unmet checks that a column meets, with this bit if it is blocked.
   static constexpr int16_t kBlocked = INT16_MIN;
 
-  F2CORE_PORTABLE static int32_t padded_cols(const ClusterTables& tables) {
-    return (tables.cols + 4) & -4;
-  }
+  // With room for the spare column, up to a whole number of 32-bit items.
+  F2CORE_PORTABLE static int32_t padded(int32_t count) { return (count + 4) & -4; }
 
-  F2CORE_PORTABLE static int64_t most_unmet(const ClusterTables& tables, int weight) {
-    return int64_t{tables.most_degree} * weight;
+  // Each number goes to one member of the team.
+  template <class Visit>
+  F2CORE_PORTABLE static void share(int first, int end, Visit visit) {
+    F2CORE_ROLLED
+    for (int i = first + Team::lane(); i < end; i += Team::kSize) visit(i);
   }
 
   // With the spare column too.
@@ -173,6 +179,7 @@ class Cluster {
   F2CORE_PORTABLE void for_each_column(int32_t row, Visit visit) const {
     Quad quad = rows_[row];
     visit(quad.y), visit(quad.z), visit(quad.w);
+    F2CORE_ROLLED
     for (const int32_t last = row + quad.x / 4; row < last;) {
       quad = rows_[++row];
       visit(quad.x), visit(quad.y), visit(quad.z), visit(quad.w);
@@ -188,6 +195,7 @@ class Cluster {
   F2CORE_PORTABLE void block_where(Test test) {
     Team::sync();
     const int32_t* row = &rows_[frames_[size_].check].x;
+    F2CORE_ROLLED
     for (int first = 1; first <= row[0]; first += Team::kSize) {
       const int i = first + Team::lane();
       const bool is_ruled_out = i <= row[0] && !is_blocked(row[i]) && test(row[i], scores_[row[i]]);
@@ -197,21 +205,38 @@ class Cluster {
     }
   }
 
-  F2CORE_PORTABLE void toggle(int32_t check) {
-    Team::sync();
-    const int32_t place = places_[check];  // counted from 1, or 0 if the check is met
-    const int change = place ? -1 : 1;
-    Team::sync();
-    if (Team::lane() == 0) {
-      const Index moved = place ? unmet_[unmet_count_ - 1] : Index(check);
-      const int32_t to = place ? place : unmet_count_ + 1;
-      unmet_[to - 1] = moved, places_[check] = 0;
-      places_[moved] = Index(place && int32_t(moved) == check ? 0 : to);
+  // Each group of members takes one of the column's checks at a time.
+  F2CORE_PORTABLE void toggle_checks(Quad lists) {
+    constexpr int kGroups = Team::kSize / Team::kGroupSize;
+    const int group = Team::lane() / Team::kGroupSize, member = Team::lane() % Team::kGroupSize;
+    F2CORE_ROLLED
+    for (int first = lists.x; first < lists.y; first += kGroups) {
+      const bool has_check = first + group < lists.y;
+      const int32_t check = has_check ? *tables_.at(first + group) : 0;
+      const int was_unmet = has_check && is_unmet_[check];
+      const int32_t* const row = &rows_[check].x;
+      const int size = has_check ? row[0] : 0;
+      Team::sync();
+      if (has_check && member == 0) is_unmet_[check] = !was_unmet;
+      F2CORE_ROLLED
+      for (int i = 1 + member; i <= size; i += Team::kGroupSize) {
+        Team::add_score(scores_, row[i], 1 - 2 * was_unmet);
+      }
     }
-    unmet_count_ += change;
-    const int32_t* row = &rows_[check].x;
-    for (int i = 1 + Team::lane(), size = row[0]; i <= size; i += Team::kSize) {
-      scores_[row[i]] += change;
+    Team::sync();
+  }
+
+  // The checks that are unmet now were so before, or else are the new column's.
+  F2CORE_PORTABLE void stack_unmet(Quad lists) {
+    const int old = end_unmet_ - first_unmet_, count = old + lists.y - lists.x, from = first_unmet_;
+    first_unmet_ = end_unmet_;
+    F2CORE_ROLLED
+    for (int first = 0; first < count; first += Team::kSize) {
+      const int i = first + Team::lane();
+      const int32_t check = i < old     ? unmet_[from + i]
+                            : i < count ? *tables_.at(lists.x + i - old)
+                                        : 0;
+      end_unmet_ += Team::append_if(unmet_ + end_unmet_, check, i < count && is_unmet_[check]);
     }
   }
 
@@ -225,7 +250,9 @@ class Cluster {
     if (excess < 0) return;
     const int32_t* ranks = tables_.at(tables_.ranks);
     int32_t balance = 0;
+    F2CORE_ROLLED
     for (int i = 1; i <= row[0]; i++) balance += is_taken_[row[i]] ? ranks[row[i]] : -ranks[row[i]];
+    F2CORE_ROLLED
     for (int i = 1; i <= row[0]; i++) {
       if (!is_taken_[row[i]] && (excess > 0 || balance + 2 * ranks[row[i]] > 0)) block(row[i]);
     }
@@ -234,13 +261,14 @@ class Cluster {
   const ClusterTables& tables_;
   const Quad *const rows_, *const lists_;
   const int32_t* const shares_;
-  const int weight_;
+  const int weight_, most_degree_;
   int32_t* const trail_size_;
   Frame* const frames_;
   int16_t* const scores_;
-  uint8_t* const is_taken_;
-  Index *const trail_, *const places_, *const unmet_;  // the trail has the blocked columns in order
-  int size_ = 0, unmet_count_ = 0;
+  uint8_t *const is_taken_, *const is_unmet_;
+  // The blocked columns in order, and the unmet checks of each size that the cluster has had.
+  Index *const trail_, *const unmet_;
+  int size_ = 0, first_unmet_ = 0, end_unmet_ = 0;
   int32_t root_ = 0, seed_ = 0;
 };
 

@@ -10,6 +10,9 @@ struct alignas(16) Quad {
   int32_t x, y, z, w;
 };
 
+// A rival of a column is a seed's number and another column. The two columns are an image of that
+// seed, so the tasks of later seeds need no word that has both.
+//
 // The start of one array of 32-bit items. Each of the later fields is a place in that array.
 //
 // A check or a relation is a row: its size, its columns in ascending order, and up to the end of a
@@ -20,7 +23,7 @@ struct ClusterTables {
   int32_t least_degree, most_degree;  // the checks that a column meets
   int32_t tag_items;                  // for each column, or 0 if every word is wanted
   int32_t rows;
-  int32_t lists;    // a quad for each column: the starts of its three lists, and their end
+  int32_t lists;    // a quad for each column: where its checks, relations and rivals start and end
   int32_t shares;   // for m from 0 to most_degree, at most kWholeShare / m
   int32_t ranks;    // for each column, a number that is the same throughout an orbit
   int32_t tags;     // for each column, a bit for each logical that it meets

@@ -4,6 +4,11 @@
 // wanted and lighter. So each proper part leaves a check unmet, and the word has another column in
 // that check. The tree branches on those columns, and thus reaches the whole word.
 //
+// It starts from seeds: a root, which is the first column of an orbit, and a later column in one of
+// its checks. Seeds are ordered by their roots. Some image of a word has the root of the first
+// orbit that the word meets, and so a seed. Take the image whose seed is earliest. It has no column
+// before that root, and no image of an earlier seed, so that seed's task may rule both out.
+//
 // A task is a path in this tree, and checkpoints store tasks. Any change to the tree, even to the
 // choice of a check, therefore needs a new version of that format.
 #pragma once
@@ -87,6 +92,7 @@ class ClusterWalk {
     int32_t* const items = slot(Team::add(&course_->tail, 1));
     const int size = cluster_.size();
     if (Team::lane() == 0) items[0] = seed, items[1] = floor, items[2] = size + 1;
+    F2CORE_ROLLED
     for (int i = Team::lane(); i < weight_; i += Team::kSize) {
       items[kTaskHead + i] = i < size ? cluster_.column(i) : i == size ? next : -1;
     }
@@ -95,9 +101,11 @@ class ClusterWalk {
   F2CORE_PORTABLE void report() {
     const int size = cluster_.size(), items = tables_.tag_items;
     int differences = items == 0;
+    F2CORE_ROLLED
     for (int item = Team::lane(); item < items; item += Team::kSize) {
       const int32_t* const tags = tables_.at(tables_.tags + item);
       int32_t sum = 0;
+      F2CORE_ROLLED
       for (int i = 0; i < size; i++) sum ^= tags[cluster_.column(i) * items];
       differences += sum != 0;
     }
@@ -108,6 +116,7 @@ class ClusterWalk {
     if (number >= course_->most_words) steps_ = 0;
     int32_t* const word = words_ + number * (1 + weight_);
     if (Team::lane() == 0) word[0] = is_wanted;
+    F2CORE_ROLLED
     for (int i = Team::lane(); i < weight_; i += Team::kSize) {
       word[1 + i] = i < size ? *tables_.at(tables_.numbers + cluster_.column(i)) : -1;
     }

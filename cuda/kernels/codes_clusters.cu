@@ -5,13 +5,13 @@
 
 namespace f2core {
 
-constexpr int kThreads = 128, kResident = 8;
+constexpr int kThreads = 1024;
 constexpr unsigned kAllLanes = ~0u;
 
 template <class Number>
 struct Warp {
   using Index = Number;
-  static constexpr int kSize = 32;
+  static constexpr int kSize = 32, kGroupSize = 8;
 
   __device__ static int lane() { return threadIdx.x % kSize; }
   __device__ static void sync() { __syncwarp(); }
@@ -25,16 +25,26 @@ struct Warp {
     return __shfl_sync(kAllLanes, before, 0);
   }
 
-  // These two are for single lanes, several of which may call at once.
+  // Returns how many lanes have added their number.
+  __device__ static int append_if(Index* end, int32_t number, bool is_kept) {
+    const unsigned kept = __ballot_sync(kAllLanes, is_kept);
+    if (is_kept) end[__popc(kept & ((1u << lane()) - 1))] = number;
+    return __popc(kept);
+  }
+
+  // These are for single lanes, several of which may call at once. No score leaves its 15 bits.
+  __device__ static void add_score(int16_t* scores, unsigned index, int change) {
+    atomicAdd(reinterpret_cast<unsigned*>(scores) + index / 2, unsigned(change) << index % 2 * 16);
+  }
   __device__ static int32_t count_one(int32_t* count) { return atomicAdd(count, 1); }
-  __device__ static bool set_sign(int16_t* scores, int32_t index) {
+  __device__ static bool set_sign(int16_t* scores, unsigned index) {
     const unsigned bit = 0x8000u << index % 2 * 16;
     return !(atomicOr(reinterpret_cast<unsigned*>(scores) + index / 2, bit) & bit);
   }
 };
 
 // Each warp has `bytes` of shared memory.
-extern "C" __global__ void __launch_bounds__(kThreads, kResident)
+extern "C" __global__ void __launch_bounds__(kThreads, 1)
     codes_clusters(const ClusterTables* __restrict__ tables, ClusterCourse* course, int32_t* ring,
                    int32_t* words, int64_t shift, int64_t end, int32_t steps, int32_t splits,
                    int32_t bytes) {
@@ -43,16 +53,16 @@ extern "C" __global__ void __launch_bounds__(kThreads, kResident)
   ClusterWalk<Warp<uint16_t>>(*tables, course, ring, words, memory)
       .run({shift, end, steps, splits});
 }
-F2CORE_PUBLISH(codes_clusters, {kThreads, 0, 1, 0, 0, 0, 0, kResident});
+F2CORE_PUBLISH(codes_clusters, {kThreads});
 
 // For long codes. Each warp has a row of `workspaces`.
-extern "C" __global__ void __launch_bounds__(kThreads, kResident)
+extern "C" __global__ void __launch_bounds__(kThreads, 1)
     codes_clusters_global(const ClusterTables* __restrict__ tables, ClusterCourse* course,
                           int32_t* ring, int32_t* words, int64_t shift, int64_t end, int32_t steps,
                           int32_t splits, BitView workspaces) {
   void* const memory = workspaces.row((blockIdx.x * blockDim.x + threadIdx.x) / 32);
   ClusterWalk<Warp<int32_t>>(*tables, course, ring, words, memory).run({shift, end, steps, splits});
 }
-F2CORE_PUBLISH(codes_clusters_global, {kThreads, 0, 1, 0, 0, 0, 0, kResident});
+F2CORE_PUBLISH(codes_clusters_global, {kThreads});
 
 }  // namespace f2core

@@ -127,3 +127,11 @@ def flint_polynomial(a: Matrix, name: str) -> Work | None:
     matrix = importlib.import_module("flint").nmod_mat(a.to_numpy().tolist(), 2)
     method: Work = getattr(matrix, name)
     return method
+
+
+def import_sage() -> Any:
+    """The part of Sage that has its matrices and codes, or None if that is not installed."""
+    try:
+        return importlib.import_module("sage.all__sagemath_modules")
+    except ImportError:
+        return None

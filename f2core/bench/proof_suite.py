@@ -15,6 +15,7 @@ from f2core.algebra.matrix import Matrix
 from f2core.base import settings
 from f2core.bench import known_codes
 from f2core.bench.measurement import Measurement, ratio, time_calls
+from f2core.bench.peers import import_sage
 from f2core.codes import error_models
 
 LEADERBOARD_SECONDS, LEADERBOARD_THREADS = 5.0, 2
@@ -130,9 +131,7 @@ def _enumerator(dimension: int) -> Iterator[Measurement]:
 
 def _sage_enumerator(generator: Matrix) -> list[Any]:
     """Nothing if Sage is not installed."""
-    try:
-        sage = importlib.import_module("sage.all__sagemath_modules")
-    except ImportError:
+    if not (sage := import_sage()):
         return []
     weigh = importlib.import_module("sage.coding.binary_code").weight_dist
     rows = sage.matrix(sage.GF(2), generator.to_numpy().tolist())

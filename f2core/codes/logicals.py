@@ -7,6 +7,8 @@ from f2core.algebra.matrix import Matrix, as_matrices, as_spanning_rows
 from f2core.algebra.symplectic import symplectic_basis
 from f2core.codes import paulis
 
+GAUGE_HINT = ": for a subsystem code, pass gauge=True or --gauge"
+
 
 class Operators(NamedTuple):
     """Of a CSS code they are of one type. Otherwise they are rows [x | z]."""
@@ -41,6 +43,10 @@ def logical_operators(hx: Any, hz: Any = None, *, gauge: bool = False) -> tuple[
 
 
 def as_table(rows: Any) -> Matrix:
+    if isinstance(rows, list | tuple) and any(
+        isinstance(row, str) and row.strip("01") for row in rows
+    ):
+        raise TypeError("Pauli strings are no rows [x | z]: convert them with from_paulis")
     (table,) = as_matrices(as_spanning_rows(rows))
     paulis.count_qubits(table)
     return table
@@ -58,7 +64,7 @@ def css_operators(x_rows: Matrix, z_rows: Matrix, gauge: bool) -> tuple[Operator
     clashes = x_rows @ z_rows.T
     if clashes != 0 and not gauge:
         first, second = _first_one(clashes)
-        raise ValueError(f"row {first} of hx and row {second} of hz do not commute")
+        raise ValueError(f"row {first} of hx and row {second} of hz do not commute{GAUGE_HINT}")
     return _operators(x_rows, z_rows, clashes), _operators(z_rows, x_rows, clashes.T)
 
 
@@ -67,7 +73,9 @@ def pauli_operators(table: Matrix, gauge: bool) -> Operators:
     clashes = table @ tests.T
     if clashes != 0 and not gauge:
         first, second = _first_one(clashes)
-        raise ValueError(f"rows {first} and {second} do not commute as Pauli operators [x | z]")
+        raise ValueError(
+            f"rows {first} and {second} do not commute as Pauli operators [x | z]{GAUGE_HINT}"
+        )
     return _operators(table, tests, clashes)
 
 

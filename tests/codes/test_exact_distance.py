@@ -216,6 +216,14 @@ def test_enumerators_of_many_words(device):
             weight_enumerator(Matrix.random(dimension, 2 * dimension + 40, 1, device=device))
 
 
+def test_a_long_code_with_one_word_takes_few_steps():
+    ring, steps = Matrix.from_supports([[i, i + 1] for i in range(1999)], 2000), []
+    assert min_weight(ring).lower == 2000
+    with f2core.config(progress=lambda label, *_: steps.append(label)):
+        assert lightest_words(ring).count_nonzero() == 2000
+    assert sum(label.startswith("words of") for label in steps) < 200
+
+
 def test_bad_input(monkeypatch):
     steane = cyclic_checks(7, 0b1011)
     for call, error, cause in (
@@ -227,6 +235,7 @@ def test_bad_input(monkeypatch):
         (lambda: min_weight(steane, client="tcp"), TypeError, "Dask client"),
         (lambda: exact_distance(steane), ValueError, "even number of columns"),
         (lambda: exact_distance([[1, 0], [0, 1]]), ValueError, "rows 0 and 1 do not commute"),
+        (lambda: exact_distance(["XZ", "ZX"]), TypeError, "from_paulis"),
         (lambda: exact_distance([[1, 0]]), ValueError, "no logical qubit"),
         (lambda: exact_distance(steane, steane, gauge="no"), TypeError, "gauge must be True"),
     ):

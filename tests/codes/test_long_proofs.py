@@ -160,8 +160,8 @@ def test_workers_share_it_and_a_lost_one_loses_no_subtree(tmp_path, monkeypatch)
     monkeypatch.setattr(proof, "SHORTEST_SHARED_SECONDS", 0)
     run_on, work, lost = runners.run_on, [], []
 
-    def counted(client, op):
-        work.append((outcome := run_on(client, op)).work)
+    def counted(*given):
+        work.append((outcome := run_on(*given)).work)
         return outcome
 
     def lose_a_worker(*given, **options):
@@ -178,3 +178,17 @@ def test_workers_share_it_and_a_lost_one_loses_no_subtree(tmp_path, monkeypatch)
         monkeypatch.setattr(proof, "SHORTEST_SHARED_SECONDS", -1)
         assert min_weight(*sparse_side(), checkpoint=path, client=client).lower == 18
     assert (sum(work), len(lost)) == (44402, 1)
+
+
+def test_seconds_end_it_while_no_worker_answers(tmp_path, monkeypatch):
+    from clusters import local_client
+
+    monkeypatch.setattr(proof, "SHORTEST_SHARED_SECONDS", -1)
+    (path := tmp_path / "p").write_bytes((STORED / "clusters.proof").read_bytes())
+    with local_client(workers=0) as client:
+        assert min_weight(*sparse_side(), checkpoint=path, client=client, seconds=0.1).lower == 16
+    slices = Slices(monkeypatch)
+    assert (slices.interrupted(10**6, *sparse_side(), checkpoint=path).lower, slices.work) == (
+        18,
+        44402,
+    )

@@ -295,7 +295,7 @@ def gross_code_step(weight):
 @pytest.mark.parametrize("in_shared_memory", [True, False])
 def test_the_tree_is_the_same_however_its_tasks_are_cut(device, in_shared_memory, monkeypatch):
     """Checkpoints hold places in this tree. If the count changes, so must their version."""
-    monkeypatch.setattr(proof_planner, "FEWEST_CLUSTER_BLOCKS", 2 if in_shared_memory else 99)
+    monkeypatch.setattr(proof_planner, "FEWEST_WALKERS", 2 if in_shared_memory else 99)
     monkeypatch.setattr(walks, "MOST_WORDS", 5)
     monkeypatch.setattr(walks, "STEPS_WHILE_IDLE", 30)
     (layout, tasks), nodes, words = gross_code_step(12), 0, []

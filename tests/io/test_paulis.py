@@ -19,6 +19,7 @@ COMPLEX += "1 1 1 0\n1 2 0 1\n1 3 -1 1\n2 2 1 0\n2 4 2 -1\n3 3 0 1\n3 1 0 0\n"
         "XZYI\nIXIZ\nIIZI\n",
         "\ufeff+XZY_\r\n-_X_Z\r\n\r\n+i__Z_",
         "# three checks\nX Z Y I  # the first\n- I X I Z\n\u2212I I Z I\n",
+        "xzyi\nixiz\niizi\n",
         "X,Z,Y,I\nI,X,I,Z\nI,I,Z,I\n",
         '["XZYI", "IXIZ",\n "IIZI"]',
         "[\n  'XZY.',\n  '.X.Z',\n  '..Z.',\n]\n",
@@ -40,6 +41,7 @@ def test_as_people_write_them(text, tmp_path):
         ("XZYI\nIXIZ\nIIZ\n", "line 3: it has 3 qubits, and the first has 4"),
         ("XZYI\nIXIZ\nIQZI\n", "line 3: 'Q' is none of"),
         ("XXX XXX III\nZZI III III\n", "line 1: spaces may part one Pauli string or several"),
+        ("X0 Z1\nZ0*X1\n", "line 1: a Pauli string has a letter for every qubit"),
         ("XZ\nZX\n-\n", "line 3: a sign has no letters"),
         (COMPLEX.replace("GF(2)", "GF(3)"), r"over GF\(3\)"),
         (COMPLEX.replace("2 4 2", "2 5 2"), "column '5' is not between 1 and 4"),
@@ -56,8 +58,6 @@ def test_faults_are_named(text, cause, tmp_path):
 def test_a_table_under_a_header_of_such_letters_is_still_a_table(tmp_path):
     (tmp_path / "a.csv").write_text("X,Y,Z\n1,0,1\n")
     assert_holds(f2core.load(tmp_path / "a.csv"), np.array([[1, 0, 1]]))
-    (tmp_path / "a.paulis").write_text("xzyi\nixiz\niizi\n")
-    assert_holds(f2core.load(tmp_path / "a.paulis"), ROWS)
 
 
 def test_strings_there_and_back(tmp_path):

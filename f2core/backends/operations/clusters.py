@@ -67,8 +67,9 @@ class GrowClusters(Exhaust):
     def workspace_bytes(self, index_bytes: int) -> int:
         """Of one walker, as `Cluster::bytes` has it."""
         cols, check_quads, _, most_degree, *_ = self._head
-        indices = cols + check_quads + most_degree * self.weight
-        return 4 + 12 * (self.weight + 1) + 3 * (cols + 4 & -4) + index_bytes * indices
+        indices = cols + most_degree * (self.weight + 4) ** 2 // 4
+        flags = 3 * (cols + 4 & -4) + (check_quads + 4 & -4)
+        return 4 + 16 * (self.weight + 1) + flags + index_bytes * indices
 
 
 def node_visits(weight: int, degree: float, row_size: float) -> float:

@@ -78,6 +78,7 @@ def lay_out(problem: Problem, base: Skeleton, relations: Relations, breaks_ties:
     check_count = int(checks.rows.max(initial=-1)) + 1
     both = _Ones(np.r_[checks.rows, check_count + known.rows], np.r_[checks.columns, known.columns])
     rows, names = _rows(both, problem.cols)
+    # List 3 j has the checks of column j, the next its relations, and the one after its rivals.
     owners = np.r_[3 * checks.columns, 3 * known.columns + 1, np.repeat(3 * rivals[:, 0] + 2, 2)]
     keys = owners.astype(np.min_scalar_type(3 * problem.cols))  # short ones sort in linear time
     items = np.r_[names[both.rows], rivals[:, 1:].ravel()][np.argsort(keys, kind="stable")]
@@ -101,12 +102,10 @@ def shares(most_degree: int) -> Indices:
 def _order(problem: Problem, generators: Items) -> tuple[Indices, Indices, int]:
     """The columns orbit by orbit, the place of each one's orbit, and how many come first.
 
-    A wanted word meets a logical. So if the orbits that do come first, the others need no roots.
+    A wanted word has a marked column. So if their orbits come first, the others need no roots.
     """
     labels = symmetry.orbit_labels(generators)
-    is_marked = np.isin(labels, labels[problem.marks.count_nonzero(0) > 0]) | (
-        not len(problem.marks)
-    )
+    is_marked = np.isin(labels, labels[problem.is_marked])
     numbers = np.lexsort([labels, ~is_marked])
     ranks = np.cumsum(np.diff(labels[numbers], prepend=labels[numbers[0]]) != 0)
     return numbers, ranks, int(np.count_nonzero(is_marked))

@@ -1,7 +1,7 @@
 """Proofs by shortest cycles, where each column meets at most two checks.
 
 The columns are then the edges of a graph, with one more node for the checks that they lack. A
-lightest wanted word is a cycle, and it has an edge that meets a logical.
+lightest wanted word is a cycle, and it has a marked edge.
 """
 
 import time
@@ -32,8 +32,7 @@ class CycleProver(Prover):
     def begin_step(self) -> None:
         problem, (starts, checks, boundary) = self.problem, self.problem.lists
         ends = np.where(np.diff(starts) > 0, np.append(checks, 0)[starts[:-1]], boundary)
-        needed = ends[problem.marks.count_nonzero(0) > 0] if len(problem.marks) else ends
-        self.tasks = np.unique(needed).astype(np.int32)[:, None]
+        self.tasks = np.unique(ends[problem.is_marked]).astype(np.int32)[:, None]
         self.work_done, self.work_expected = 0, len(self.tasks)
 
     def advance(self, upper: int, seconds: float, run: Runner) -> list[Indices]:

@@ -31,7 +31,7 @@ class _SumProver(Prover):
         super().__init__(problem, wants_all)
         self._dimension = problem.cols - len(problem.reduced)
         self._sets: Indices = np.empty((0, self._dimension), np.int64)  # once they are chosen
-        self._shares: list[int] = []  # of each set, as `_least_ones` reads them
+        self._overlaps: list[int] = []  # of each set, as `_least_ones` reads them
         self._terms: list[int] = []  # for each set, the most rows whose sums have all been weighed
         self._current = 0
         self._step: tuple[Matrix, RowSums] | None = None
@@ -39,25 +39,25 @@ class _SumProver(Prover):
     def _choose_sets(self) -> None:
         raise NotImplementedError
 
-    def _expected_shares(self) -> list[int]:
+    def _expected_overlaps(self) -> list[int]:
         raise NotImplementedError
 
-    def _least_ones(self, terms: list[int], shares: list[int]) -> int:
+    def _least_ones(self, terms: list[int], overlaps: list[int]) -> int:
         """In a word that is no sum of so few rows."""
         raise NotImplementedError
 
-    def _next_set(self, terms: list[int], shares: list[int]) -> int:
+    def _next_set(self, terms: list[int], overlaps: list[int]) -> int:
         return 0
 
     def seconds_to_pass(self, lower: int) -> float:
-        shares = self._shares or self._expected_shares()
-        terms, sums, steps = self._terms.copy() or [0] * len(shares), 0, 0
-        while self._bound(terms, shares) <= lower:
-            terms[chosen := self._next_set(terms, shares)] += 1
+        overlaps = self._overlaps or self._expected_overlaps()
+        terms, sums, steps = self._terms.copy() or [0] * len(overlaps), 0, 0
+        while self._bound(terms, overlaps) <= lower:
+            terms[chosen := self._next_set(terms, overlaps)] += 1
             sums, steps = sums + math.comb(self._dimension, terms[chosen]), steps + 1
             if sums > MOST_SUMS:
                 return math.inf
-        eliminations = steps + (0 if self._shares else ATTEMPTS * len(shares))
+        eliminations = steps + (0 if self._overlaps else ATTEMPTS * len(overlaps))
         each = (
             STEP_SECONDS
             + self._dimension**2 * self.problem.cols * ELIMINATION_SECONDS_A_BIT_PRODUCT
@@ -65,10 +65,10 @@ class _SumProver(Prover):
         return sums * sum_seconds(len(self.problem.reduced)) + eliminations * each
 
     def begin_step(self) -> None:
-        if not self._shares:
+        if not self._overlaps:
             self._choose_sets()
             self._terms = [0] * len(self._sets)
-        self._current, self._step = self._next_set(self._terms, self._shares), None
+        self._current, self._step = self._next_set(self._terms, self._overlaps), None
         sums = self._prepared()[1]
         self.tasks, self.work_done, self.work_expected = sums.all_tasks(), 0, sums.tiles
 
@@ -81,7 +81,7 @@ class _SumProver(Prover):
         self.tasks, self.work_done = outcome.tasks, self.work_done + outcome.work
         if len(self.tasks) == 0:
             self._terms[self._current] = terms
-            self.lower = self._bound(self._terms, self._shares)
+            self.lower = self._bound(self._terms, self._overlaps)
         words = Matrix.zeros(len(outcome.found), basis.shape[1])
         for rows in outcome.found.T if len(words) else ():
             words += basis[rows]
@@ -92,14 +92,14 @@ class _SumProver(Prover):
         return max(self.work_expected - self.work_done, 1)
 
     def state(self) -> State:
-        lists = {"shares": self._shares, "terms": self._terms, "current": [self._current]}
+        lists = {"overlaps": self._overlaps, "terms": self._terms, "current": [self._current]}
         arrays = {name: np.array(numbers, np.int64) for name, numbers in lists.items()}
         return {**super().state(), "sets": self._sets, **arrays}
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self._sets, self._current = state["sets"], int(state["current"][0])
-        self._shares, self._terms = state["shares"].tolist(), state["terms"].tolist()
+        self._overlaps, self._terms = state["overlaps"].tolist(), state["terms"].tolist()
 
     @functools.cached_property
     def _words(self) -> Matrix:
@@ -114,10 +114,10 @@ class _SumProver(Prover):
             return 2
         return 4 if self._words @ self._words.T == 0 else 2
 
-    def _bound(self, terms: list[int], shares: list[int]) -> int:
+    def _bound(self, terms: list[int], overlaps: list[int]) -> int:
         if max(terms) == self._dimension:  # every word has been weighed
             return self.problem.cols + 1
-        ones = self._least_ones(terms, shares)
+        ones = self._least_ones(terms, overlaps)
         return -(-(ones + -ones % self._divisor) // self.problem.ones_a_unit)
 
     def _first_set_in(self, order: Indices) -> Indices:
@@ -137,14 +137,14 @@ class _SumProver(Prover):
 
 
 class DisjointSetsProver(_SumProver):
-    """Each set has as many new columns as it can, and its share is the number of old ones.
+    """Each set has as many new columns as it can, and its overlap is the number of old ones.
 
     A word's ones in the new columns of different sets add up.
     """
 
     name = "disjoint sets"
 
-    def _expected_shares(self) -> list[int]:
+    def _expected_overlaps(self) -> list[int]:
         whole, rest = divmod(self.problem.cols, self._dimension)
         return ([0] * whole + [self._dimension - rest] * (rest > 0))[:MOST_SETS]
 
@@ -161,19 +161,19 @@ class DisjointSetsProver(_SumProver):
                 is_old[chosen] = True
                 found.append((old, chosen))
             best = min(best or found, found, key=lambda sets: [old for old, _ in sets])
-            if [old for old, _ in best] == self._expected_shares():
+            if [old for old, _ in best] == self._expected_overlaps():
                 break
-        self._shares, self._sets = [old for old, _ in best], np.array([new for _, new in best])
+        self._overlaps, self._sets = [old for old, _ in best], np.array([new for _, new in best])
 
-    def _least_ones(self, terms: list[int], shares: list[int]) -> int:
-        return sum(max(most + 1 - old, 0) for most, old in zip(terms, shares, strict=True))
+    def _least_ones(self, terms: list[int], overlaps: list[int]) -> int:
+        return sum(max(most + 1 - old, 0) for most, old in zip(terms, overlaps, strict=True))
 
-    def _next_set(self, terms: list[int], shares: list[int]) -> int:
+    def _next_set(self, terms: list[int], overlaps: list[int]) -> int:
         """The one that soonest adds a one. But once the sums so far are nearly as many as the
         code's words, it is quicker to finish with one set."""
         if self._dimension < 64 and sum(map(self._sums_up_to, terms)) >= 2**self._dimension / 4:
             return terms.index(max(terms))
-        needed = [max(most + 1, old) for most, old in zip(terms, shares, strict=True)]
+        needed = [max(most + 1, old) for most, old in zip(terms, overlaps, strict=True)]
         return needed.index(min(needed))
 
     def _sums_up_to(self, terms: int) -> int:
@@ -181,10 +181,10 @@ class DisjointSetsProver(_SumProver):
 
 
 class SpreadSetProver(_SumProver):
-    """One set, spread over the orbits of a group. Its shares are the numerator and the denominator
-    of the largest part that it has of any orbit.
+    """One set, spread over the orbits of a group. Its overlaps are how many columns it has of the
+    orbit that it fills most, and that orbit's size.
 
-    On average, a word's images have at most that part of their ones in the set. So one does.
+    On average, a word's images have at most that fraction of their ones in the set. So one does.
     """
 
     name = "spread set"
@@ -194,10 +194,10 @@ class SpreadSetProver(_SumProver):
         self._symmetry = symmetry
 
     def seconds_to_pass(self, lower: int) -> float:
-        is_useful = self._shares or len(self._symmetry.generators)
+        is_useful = self._overlaps or len(self._symmetry.generators)
         return super().seconds_to_pass(lower) if is_useful else math.inf
 
-    def _expected_shares(self) -> list[int]:
+    def _expected_overlaps(self) -> list[int]:
         return [self._dimension, self.problem.cols]
 
     def _choose_sets(self) -> None:
@@ -212,7 +212,7 @@ class SpreadSetProver(_SumProver):
         chosen = self._first_set_in(np.argsort(counts / sizes[orbits], kind="stable"))
         taken = np.bincount(orbits[chosen], minlength=len(sizes))
         fullest = int(np.argmax(taken / sizes))
-        self._shares, self._sets = [int(taken[fullest]), int(sizes[fullest])], chosen[None]
+        self._overlaps, self._sets = [int(taken[fullest]), int(sizes[fullest])], chosen[None]
 
-    def _least_ones(self, terms: list[int], shares: list[int]) -> int:
-        return -(-(terms[0] + 1) * shares[1] // shares[0])
+    def _least_ones(self, terms: list[int], overlaps: list[int]) -> int:
+        return -(-(terms[0] + 1) * overlaps[1] // overlaps[0])

@@ -46,7 +46,7 @@ def lightest_words(h: Any, logicals: Any = None) -> Matrix:
         settings.override(progress=False),
     ):
         while proof.lower <= weight and count <= most:
-            prover = proof.begin_step(np.inf)
+            prover = proof.begin_step(weight + 1, np.inf)
             words = prover.advance(weight + 1, SLICE_SECONDS, run)
             found.append(np.array(words, np.int32).reshape(-1, weight))
             count += len(words)

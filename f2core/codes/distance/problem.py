@@ -10,7 +10,7 @@ from f2core.algebra import linalg
 from f2core.algebra.internals import snapshot_of
 from f2core.algebra.matrix import Matrix, Vector
 from f2core.backends.cpu import graphs
-from f2core.base.blocks import HostBlock, Indices
+from f2core.base.blocks import HostBlock, Indices, Mask
 from f2core.base.sparse_rows import SparseRows
 from f2core.interop import coordinates
 
@@ -69,6 +69,13 @@ class Problem:
             return self.independent
         options = self.independent, self.logicals
         return min(options, key=lambda rows: np.count_nonzero(rows.count_nonzero(0)))
+
+    @functools.cached_property
+    def is_marked(self) -> Mask:
+        """Each wanted word has such a column: one that meets a logical, or else a free one."""
+        if self.logicals is None:
+            return ~np.isin(np.arange(self.cols), self.pivots)
+        return self.marks.count_nonzero(0) > 0
 
     @functools.cached_property
     def is_even(self) -> bool:

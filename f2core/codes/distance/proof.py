@@ -22,7 +22,7 @@ from f2core.codes.distance.side_proof import SYMMETRY_SHARE, SideProof
 
 PROGRESS_STEPS = 100
 SHORTEST_SLICE, LONGEST_SLICE, LONGEST_SHARED_SLICE = 0.05, 1.0, 8.0  # in seconds
-# The search gets the first share of the time until it has had a few seconds, and then the second share.
+# The search gets the first share of the time for a few seconds of its own, and then the second.
 EARLY_SEARCH_SHARE, LATE_SEARCH_SHARE, SHORTEST_SEARCH_SECONDS = 0.1, 0.02, 1e-3
 EARLY_SEARCH_SECONDS = 3.0
 SHORTEST_SHARED_SECONDS = 0.2  # a step that takes less is not worth sending to workers
@@ -118,7 +118,7 @@ class Proof:
         side = min(self._sides.values(), key=lambda side: side.lower)
         if side.lower >= self._upper:
             return
-        prover = side.begin_step(self._seconds_left())
+        prover = side.begin_step(self._upper, self._seconds_left())
         to_go = prover.work_left * self._seconds_a_unit.get(prover.name, 0)
         is_shared = self._client is not None and to_go > SHORTEST_SHARED_SECONDS
         if show:
@@ -126,7 +126,9 @@ class Proof:
             label = bounds_text(self._lower(), self._upper) + step
             show(int(PROGRESS_STEPS * prover.share_done), label)
         if prover.lower < side.lower:  # it has short steps to catch up on, before a long one
-            to_go = max(to_go, min(side.seconds_to_pass(), EARLY_SEARCH_SECONDS / EARLY_SEARCH_SHARE))
+            to_go = max(
+                to_go, min(side.seconds_to_pass(), EARLY_SEARCH_SECONDS / EARLY_SEARCH_SHARE)
+            )
         self._search_if_due(to_go)
         if side.lower < self._upper:
             self._run_slice(prover, is_shared)
@@ -139,7 +141,7 @@ class Proof:
             runners.run_here, device=prover.problem.device
         )
         if is_shared:
-            run = functools.partial(runners.run_on, self._client)
+            run = functools.partial(runners.run_on, self._client, self._end)
         if words := prover.advance(self._upper, seconds, run):
             self._offer(prover.problem.embed(min(words, key=len)))
         if work := prover.work_done - before:
@@ -157,7 +159,10 @@ class Proof:
     def _search_if_due(self, seconds_to_go: float) -> None:
         """Before a long step too, since a lighter word may make it needless."""
         horizon = time.perf_counter() - self._start + min(seconds_to_go, self._seconds_left())
-        due = min(EARLY_SEARCH_SHARE * horizon, EARLY_SEARCH_SECONDS + LATE_SEARCH_SHARE * horizon) - self._searched
+        due = (
+            min(EARLY_SEARCH_SHARE * horizon, EARLY_SEARCH_SECONDS + LATE_SEARCH_SHARE * horizon)
+            - self._searched
+        )
         # However long the step is, the search takes at most half of the time so far.
         due = min(due, time.perf_counter() - self._start - 2 * self._searched + SHORTEST_SLICE)
         if due > self._least_search:

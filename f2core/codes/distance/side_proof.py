@@ -14,7 +14,7 @@ SYMMETRY_SHARE = 0.5  # of a step's time, that a search for symmetries may take 
 
 class SideProof:
     def __init__(self, side: Side, wants_all: bool = False) -> None:
-        self.side = side
+        self.side, self._spent = side, 0.0  # by the estimates
         self.symmetries = {problem: Symmetry(problem) for problem in (side.sparse, side.compact)}
         is_graph = not wants_all and cycles.is_graph(side.sparse)
         self.provers = (
@@ -42,18 +42,26 @@ class SideProof:
 
     def seconds_to_pass(self) -> float:
         """Roughly, for one thread to raise `lower`."""
-        return min(prover.seconds_to_pass(self.lower) for prover in self.provers)
+        return self._cheapest(self.lower)[1]
 
-    def begin_step(self, seconds_left: float) -> Prover:
-        """Or go on with the step that is under way."""
+    def begin_step(self, goal: int, seconds_left: float) -> Prover:
+        """On the way to that lower bound. Or go on with the step that is under way."""
         if busy := next((prover for prover in self.provers if len(prover.tasks)), None):
             return busy
         seconds = min(SYMMETRY_SHARE * self.seconds_to_pass(), seconds_left)
         for symmetry in self.symmetries.values():
             symmetry.seek(seconds)
-        chosen = min(self.provers, key=lambda prover: prover.seconds_to_pass(self.lower))
+        chosen, cost = self._cheapest(self.lower)
+        self._spent += cost
+        # Short steps may add up to more than it takes another prover to go all the way.
+        finisher, whole = self._cheapest(goal - 1)
+        chosen = finisher if whole <= self._spent else chosen
         chosen.begin_step()
         return chosen
+
+    def _cheapest(self, lower: int) -> tuple[Prover, float]:
+        costs = ((prover, prover.seconds_to_pass(lower)) for prover in self.provers)
+        return min(costs, key=lambda pair: pair[1])
 
     def state(self) -> State:
         return {

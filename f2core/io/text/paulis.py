@@ -14,7 +14,7 @@ from f2core.io.text import growing, passages, titles
 # Stim writes a phase as +, -, +i or -i. Without a sign, an i is a letter.
 _PHASE = re.compile(rb"(?:[+-]|\xe2\x88\x92)(?:i(?=[IXYZ_.]))?")
 _LETTERS = bytes.maketrans(b"_.ixyz", b"IIIXYZ")
-_LINE = re.compile(rb"[^IXYZ\w]*+[iIXYZ_][^0-9A-HJ-Wa-z]*+")
+_LINE = re.compile(rb"\W*+[IXYZ_][\dIXYZ_\W]*+", re.IGNORECASE)
 _BYTES_A_CHARACTER = 128  # of a line that is split into letters
 _STIM_CALL = re.compile(rb"(?:stim\.)?PauliString\(|\)")
 # A word, and the spaces and marks of a list that follow it.
@@ -60,6 +60,8 @@ def _strings(line: bytes) -> list[bytes]:
     """Letters that stand alone make up one string. Longer runs are strings of their own."""
     tokens = _TOKEN.findall(_STIM_CALL.sub(b"", line))
     words = [word for word, _ in tokens]
+    if re.search(rb"\d", line):
+        raise ValueError("a Pauli string has a letter for every qubit, and no numbers")
     has_sign = bool(words) and _PHASE.fullmatch(words[0].removesuffix(b"i")) is not None
     if len(words) <= 1 + has_sign or all(
         len(_PHASE.sub(b"", word, 1)) <= 1 for word in words[has_sign:]

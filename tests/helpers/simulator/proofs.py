@@ -25,9 +25,9 @@ def codes_clusters(record, blocks, tables, course, ring, words, shift, end, step
         assert (own.rows, own.cols) == (walkers, 8 * needed)
         assert limbs(own).size
     else:
-        indices = tables[0] + tables[1] + tables[3] * weight
+        indices = tables[0] + tables[3] * (weight + 4) ** 2 // 4
         assert (own % 4, record.shared_bytes) == (0, own * record.threads // 32)
-        assert (own >= needed - 2 * indices, indices < 2**16) == (True, True)
+        assert (own >= needed - 2 * indices, max(tables[:2]) < 2**16) == (True, True)
     first = course[0] + shift
     assert course[1] == end
     assert end - first + (1 + splits) * walkers <= ring_size

@@ -24,7 +24,7 @@ def _run(engine: Engine, op: GrowClusters) -> None:
         engine.grow_clusters(tables, walk.course, ring.ravel(), words.ravel(), *plan, walkers)
 
     # Each round starts by clearing a walker's memory.
-    seconds = max(ROUND_SECONDS, 5 * VISIT_SECONDS * op.workspace_bytes(4))
+    seconds = max(ROUND_SECONDS, 5 * VISIT_SECONDS * op.workspace_bytes(0))
     walk.run(int(seconds / (op.node_visits * VISIT_SECONDS)) + 4 * op.weight, play)
     walk.finish(lambda rows: ring[rows.start : rows.stop], words[: walk.course[WORDS]].copy())
 

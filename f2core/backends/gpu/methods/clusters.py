@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from f2core.backends.gpu.plan import proof_planner
+from f2core.backends.gpu.plan.planner import WARP_THREADS
 from f2core.backends.operations import Estimate, Method
 from f2core.backends.operations.clusters import GrowClusters
 from f2core.backends.protocol import DeviceFacts
@@ -16,7 +17,7 @@ CALL_SECONDS = 3e-3  # most of which are the rounds that make tasks for every wa
 def _estimate(op: GrowClusters, facts: DeviceFacts) -> Estimate:
     grid = proof_planner.cluster_grid(op.workspace_bytes(2), facts)
     each = proof_planner.step_seconds(op.node_visits, grid)
-    return Estimate(CALL_SECONDS + op.work * each / (grid.blocks * proof_planner.WALKERS_A_BLOCK))
+    return Estimate(CALL_SECONDS + op.work * each / (grid.blocks * grid.threads / WARP_THREADS))
 
 
 def _run(device: "Device", op: GrowClusters) -> None:

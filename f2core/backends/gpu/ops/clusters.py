@@ -4,7 +4,7 @@ import numpy as np
 
 from f2core.backends.gpu.ops import workspaces
 from f2core.backends.gpu.plan import proof_planner
-from f2core.backends.gpu.plan.proof_planner import WALKERS_A_BLOCK
+from f2core.backends.gpu.plan.planner import WARP_THREADS
 from f2core.backends.gpu.runtime import transfer
 from f2core.backends.gpu.runtime.device import Device
 from f2core.backends.operations.clusters import SPLITS, WORDS, GrowClusters, Round, Walk
@@ -17,11 +17,12 @@ def grow(device: Device, op: GrowClusters) -> None:
         grid = proof_planner.cluster_grid(op.workspace_bytes(2), device.facts)
         each = proof_planner.step_seconds(op.node_visits, grid)
         own_bytes = 0 if grid.shared_bytes else op.workspace_bytes(4)
+        in_block = grid.threads // WARP_THREADS
         # Each walker also has its places in the ring, and one among the words.
-        block_bytes = WALKERS_A_BLOCK * (own_bytes + 4 * width * (4 + 2 * SPLITS))
+        block_bytes = in_block * (own_bytes + 4 * width * (4 + 2 * SPLITS))
         affordable = workspaces.affordable_bytes(device, grid.blocks * block_bytes)
         grid = grid._replace(blocks=max(min(grid.blocks, affordable // block_bytes), 1))
-        walk = Walk(op, walkers := grid.blocks * WALKERS_A_BLOCK)
+        walk = Walk(op, walkers := grid.blocks * in_block)
         tables, course = (
             transfer.upload_array(device, stream, a) for a in (op.tables, walk.course)
         )
@@ -30,7 +31,7 @@ def grow(device: Device, op: GrowClusters) -> None:
         )
         words = device.allocate_bytes(stream, 4 * walk.word_rows * (1 + op.weight))
         own = device.allocate(stream, walkers, 8 * own_bytes) if own_bytes else None
-        workspace = own.view() if own else grid.shared_bytes // WALKERS_A_BLOCK
+        workspace = own.view() if own else grid.shared_bytes // in_block
         addresses = tables.address, course.address, ring.address, words.address
 
         def play(plan: Round) -> None:

@@ -6,14 +6,15 @@ from f2core.backends.gpu.plan import proof_planner
 from f2core.backends.gpu.runtime import transfer
 from f2core.backends.gpu.runtime.device import Device
 from f2core.backends.operations.exhaustive import Items
-from f2core.backends.operations.sums import CountSums, FindLightSums, WeighSums
+from f2core.backends.operations.sums import CountSums, FindLightSums, RowSums
+from f2core.base.blocks import HostBlock
 
 RECTANGLE_ITEMS = 8
 
 
 class _Resident:
-    def __init__(self, device: Device, op: WeighSums, counts: bool) -> None:
-        self.device, self.stream, sums = device, device.streams().compute, op.sums
+    def __init__(self, device: Device, sums: RowSums, counts: bool) -> None:
+        self.device, self.stream = device, device.streams().compute
         self.rows = transfer.upload(device, sums.rows)
         self.arrays = [transfer.upload_array(device, self.stream, array) for array in sums[1:3]]
         self.grid, band, self.copies = proof_planner.sum_grid(sums.rows.cols, counts, device.facts)
@@ -26,27 +27,33 @@ class _Resident:
         self.device.launch_shaped(self.stream, grid, self.rows.read_on(self.stream), *arguments)
 
 
+class LightSums(_Resident):
+    def __init__(self, device: Device, sums: RowSums, tags: HostBlock, terms: int) -> None:
+        super().__init__(device, sums, counts=False)
+        self._tags, self._terms = transfer.upload(device, tags), terms
+
+    def weigh(self, first: int, end: int, bound: int, room: int) -> tuple[int, Items]:
+        """The number of wanted sums in those tiles that weigh at most `bound`, and their rows."""
+        device, stream = self.device, self.stream
+        counter = transfer.upload_array(device, stream, count := np.zeros(1, np.int64))
+        listed = device.allocate_bytes(stream, 4 * room * self._terms)
+        wanted = bound, listed.address, self._terms, room, counter.address
+        self.launch(end - first, self._tags.read_on(stream), *self.lists, first, end, *wanted)
+        transfer.download_array(stream, count, counter.address)
+        found = np.empty((min(int(count[0]), room), self._terms), np.int32)
+        transfer.download_array(stream, found, listed.address)
+        return int(count[0]), found
+
+
 def find_light(device: Device, op: FindLightSums) -> None:
-    with device as streams:
-        stream, sums = streams.compute, _Resident(device, op, counts=False)
-        tags = transfer.upload(device, op.tags)
-
-        def weigh(first: int, end: int, room: int) -> tuple[int, Items]:
-            counter = transfer.upload_array(device, stream, count := np.zeros(1, np.int64))
-            listed = device.allocate_bytes(stream, 4 * room * op.terms)
-            wanted = op.bound, listed.address, op.terms, room, counter.address
-            sums.launch(end - first, tags.read_on(stream), *sums.lists, first, end, *wanted)
-            transfer.download_array(stream, count, counter.address)
-            found = np.empty((min(int(count[0]), room), op.terms), np.int32)
-            transfer.download_array(stream, found, listed.address)
-            return int(count[0]), found
-
-        op.find(sums.round_size, weigh)
+    with device:
+        sums = LightSums(device, op.sums, op.tags, op.terms)
+        op.find(sums.round_size, lambda first, end, room: sums.weigh(first, end, op.bound, room))
 
 
 def count(device: Device, op: CountSums) -> None:
     with device as streams:
-        stream, sums = streams.compute, _Resident(device, op, counts=True)
+        stream, sums = streams.compute, _Resident(device, op.sums, counts=True)
         totals = np.zeros(op.sums.rows.cols + 1, np.int64)
         resident = transfer.upload_array(device, stream, totals)
 

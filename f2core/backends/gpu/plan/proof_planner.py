@@ -7,11 +7,11 @@ from f2core.backends.protocol import DeviceFacts
 
 # These are as in the kernels. Estimates need them before any kernel is loaded.
 CLUSTERS, LIGHT_SUMS, COUNT_SUMS = "codes_clusters", "codes_light_sums", "codes_count_sums"
-CLUSTER_THREADS, CLUSTER_BLOCKS = 128, 8
+MOST_WALKERS = 32  # on a multiprocessor, which has one block
 SUM_THREADS, SUM_BLOCKS, STEP_COLUMNS, PATCH = 256, 2, 128, 64
 
-WALKERS_A_BLOCK = CLUSTER_THREADS // WARP_THREADS
-FEWEST_CLUSTER_BLOCKS = 2  # on a multiprocessor. With fewer, global memory serves better.
+FEWEST_WALKERS = 8  # With room for fewer, global memory serves better.
+SHARED_SHARE = 0.71  # the rest then serves as a cache for the tables
 VISIT_INSTRUCTIONS, GLOBAL_SLOWNESS = 2.0, 4
 CLUSTER_ROUND_SECONDS, SUM_ROUND_SECONDS = 0.005, 0.03
 MOST_SUM_COLUMNS = 4096  # whose shortest lists and table of counts fit any card
@@ -20,19 +20,17 @@ MOST_TILES_A_BLOCK = 4000  # since its counts have 32 bits
 
 def cluster_grid(workspace_bytes: int, facts: DeviceFacts) -> Grid:
     """`workspace_bytes` is for one warp, with indices of 16 bits."""
-    shared = WALKERS_A_BLOCK * divide_up(workspace_bytes, 4) * 4
-    resident = min(facts.shared_bytes // (shared + planner.RESERVED_SHARED_BYTES), CLUSTER_BLOCKS)
-    if resident < FEWEST_CLUSTER_BLOCKS:
-        return Grid(
-            f"{CLUSTERS}_global", CLUSTER_BLOCKS * facts.multiprocessors, CLUSTER_THREADS, 0
-        )
-    return Grid(CLUSTERS, resident * facts.multiprocessors, CLUSTER_THREADS, shared)
+    each = divide_up(workspace_bytes, 4) * 4
+    walkers = min(int(SHARED_SHARE * facts.shared_bytes) // each, MOST_WALKERS)
+    if walkers < FEWEST_WALKERS:
+        return Grid(f"{CLUSTERS}_global", facts.multiprocessors, WARP_THREADS * MOST_WALKERS, 0)
+    return Grid(CLUSTERS, facts.multiprocessors, WARP_THREADS * walkers, walkers * each)
 
 
 def step_seconds(visits: float, grid: Grid) -> float:
     """That one warp takes over a node, when the card is full."""
     instructions = visits * VISIT_INSTRUCTIONS * (1 if grid.shared_bytes else GLOBAL_SLOWNESS)
-    return instructions * CLUSTER_BLOCKS * WALKERS_A_BLOCK / rates.INSTRUCTIONS_PER_SECOND
+    return instructions * MOST_WALKERS / rates.INSTRUCTIONS_PER_SECOND
 
 
 def sum_grid(cols: int, counts: bool, facts: DeviceFacts) -> tuple[Grid, int, int]:

@@ -8,13 +8,16 @@ namespace {
 
 struct OneThread {
   using Index = int32_t;
-  static constexpr int kSize = 1;
+  static constexpr int kSize = 1, kGroupSize = 1;
 
   static int lane() { return 0; }
   static void sync() {}
   static int32_t sum(int32_t value) { return value; }
   static int32_t least(int32_t value) { return value; }
   static int32_t count_one(int32_t* count) { return (*count)++; }
+
+  static void add_score(int16_t* scores, int32_t index, int change) { scores[index] += change; }
+  static int append_if(Index* end, int32_t number, bool is_kept) { return *end = number, is_kept; }
 
   static int64_t add(int64_t* count, int64_t more) {
     return __atomic_fetch_add(count, more, __ATOMIC_RELAXED);
@@ -59,8 +62,8 @@ void grow_clusters(Context context, const ClusterTables* tables, ClusterCourse* 
   const int64_t tasks = round.end - round.shift - course->tickets;
   const int threads = int(std::min<int64_t>(walkers, tasks));
   context.executor.run(threads, threads, [&](int64_t) {
-    std::vector<std::byte> memory(cluster_bytes(*tables, int(course->weight)));
-    ClusterWalk<OneThread>(*tables, course, ring, words, memory.data()).run(round);
+    const std::unique_ptr<char[]> memory(new char[cluster_bytes(*tables, int(course->weight))]);
+    ClusterWalk<OneThread>(*tables, course, ring, words, memory.get()).run(round);
   });
 }
 
@@ -72,7 +75,8 @@ int64_t find_light_sums(Context context, RowSums sums, TileRange tiles, int boun
     for (int pair = 0; (pair = next_light(pairs, pair, bound)) < tile.height * tile.width; pair++) {
       const int i = pair / tile.width, j = pair % tile.width;
       if (!sums.is_wanted(tile, i, j)) continue;
-      if (const int64_t slot = count++; slot < room) sums.describe(found + slot * terms, tile, i, j);
+      if (const int64_t slot = count++; slot < room)
+        sums.describe(found + slot * terms, tile, i, j);
     }
   });
   return count;
