@@ -5,12 +5,11 @@
 // Rows never move: a pivot row only remembers its place in the reduced form.
 #include "common/grid.cuh"
 #include "common/kernel_record.cuh"
+#include "pipeline/batch_goal.cuh"
 
 namespace f2core {
 
 constexpr int kMostRows = 1024;
-
-enum class Goal : int32_t { kRank, kRref, kSolve, kInvert };  // GOALS in ops/batch.py
 
 template <int kWords>
 struct alignas(16) Row {
@@ -75,10 +74,6 @@ class Team {
   int warps_, number_, turn_ = 0;
 };
 
-__device__ inline uint32_t* words_of(const BitView& view, int64_t row) {
-  return reinterpret_cast<uint32_t*>(view.row(row));
-}
-
 // One thread's rows of one member.
 template <int kWords, int kOwn>
 struct Member {
@@ -138,12 +133,12 @@ struct Member {
   }
 };
 
-// `target` starts as zeros. An outcome is a rank, or for the last two goals whether it succeeded.
 // To invert, the identity goes in the second half of the words.
 template <int kWords, int kOwn>
-__device__ inline void eliminate_members(const BitView& a, int rows, Goal goal,
-                                         const BitView& target, const BitView& b, int16_t* outcomes,
-                                         int16_t* pivots) {
+__device__ inline void eliminate_members(const BatchTask& task) {
+  const BitView &a = task.a, &target = task.target;
+  const int rows = task.rows;
+  const Goal goal = task.goal;
   Team<kWords, kOwn> team(rows);
   if (team.number() >= team.teams_in_block()) return;
   const int cols = a.cols, most = min(rows, cols), count = a.rows / rows;
@@ -160,26 +155,26 @@ __device__ inline void eliminate_members(const BitView& a, int rows, Goal goal,
         if (32 * w < cols) row.words[w] = words_of(a, n * rows + i)[w];
         if (goal == Goal::kInvert && w - kWords / 2 == i / 32) row.words[w] = 1u << i % 32;
       }
-      if (goal == Goal::kSolve) row.right = words_of(b, n)[i / 32] >> i % 32 & 1;
+      if (goal == Goal::kSolve) row.right = task.right_side(n, i);
     }
     member.eliminate(team, rows, cols);
-    int outcome = goal == Goal::kInvert ? member.rank == rows : member.rank;
+    bool has_succeeded = member.rank == rows;
     if (goal == Goal::kSolve) {
       const int contradiction = member.free_row([](const auto& row) { return row.right; });
-      outcome = !team.share(contradiction, member.rows, kWords, [](const auto&, bool) {});
+      has_succeeded = !team.share(contradiction, member.rows, kWords, [](const auto&, bool) {});
     }
-    if (team.row_number(0) == 0) outcomes[n] = outcome;
+    if (team.row_number(0) == 0) task.note_outcome(n, member.rank, has_succeeded);
 #pragma unroll
     for (int o = 0; o < kOwn; o++) {
       const int i = team.row_number(o), column = member.column(o);
-      if (goal == Goal::kRref && member.rank <= i && i < most) pivots[n * most + i] = -1;
+      if (goal == Goal::kRref && member.rank <= i && i < most) task.note_pivot(n, i, -1);
       if (member.pivots[o] == member.kNoPivot) continue;
       if (goal == Goal::kRref) {
         member.template store<0>(o, target, n * rows);
-        pivots[n * most + member.place(o)] = column;
-      } else if (goal == Goal::kSolve && outcome && member.rows[o].right) {
-        atomicOr(words_of(target, n) + column / 32, 1u << column % 32);
-      } else if (goal == Goal::kInvert && outcome) {
+        task.note_pivot(n, member.place(o), column);
+      } else if (goal == Goal::kSolve && has_succeeded && member.rows[o].right) {
+        task.set_unknown(n, column);
+      } else if (goal == Goal::kInvert && has_succeeded) {
         member.template store<kWords / 2>(o, target, n * rows);
       }
     }
@@ -187,12 +182,11 @@ __device__ inline void eliminate_members(const BitView& a, int rows, Goal goal,
 }
 
 // The most rows and columns of a member are published as the tile.
-#define F2CORE_BATCH_KERNEL(kernel, kWords, kOwn, kResident)                               \
-  extern "C" __global__ __launch_bounds__(kMostRows / kOwn, kResident) void kernel(        \
-      BitView a, int32_t rows, int32_t goal, BitView target, BitView b, int16_t* outcomes, \
-      int16_t* pivots) {                                                                   \
-    eliminate_members<kWords, kOwn>(a, rows, Goal{goal}, target, b, outcomes, pivots);     \
-  }                                                                                        \
+#define F2CORE_BATCH_KERNEL(kernel, kWords, kOwn, kResident)                              \
+  extern "C" __global__ __launch_bounds__(kMostRows / kOwn, kResident) void kernel(       \
+      BitView a, int32_t rows, int32_t goal, BitView target, BitView b, void* outcomes) { \
+    eliminate_members<kWords, kOwn>({a, rows, Goal{goal}, target, b, outcomes});          \
+  }                                                                                       \
   F2CORE_PUBLISH(kernel, {kMostRows / kOwn, 0, 1, kMostRows, 32 * kWords, 0, 0, kResident})
 
 F2CORE_BATCH_KERNEL(batch_eliminate_32, 1, 1, 1);

@@ -131,6 +131,14 @@ def allocate(rows: int, width: int, *, zeroed: bool) -> tuple[NDArray[np.uint64]
     return limbs, region
 
 
+def region_of(array: NDArray[Any]) -> Region | None:
+    """That an array from `allocate`, or any view of one, lies in."""
+    owner: object = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return owner._region if isinstance(owner, _Lease) else None
+
+
 def _new_region(size: int) -> Region:
     # A miss means the idle regions are the wrong size. Dropping as much as is asked for keeps them
     # from adding to the peak.

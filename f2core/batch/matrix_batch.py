@@ -19,6 +19,7 @@ from f2core.backends.operations.batch import (
     Solve,
     Transpose,
 )
+from f2core.base import host_memory
 from f2core.base.blocks import Block, Indices, Mask, bands, limbs_per_row
 from f2core.batch import one_by_one, stacking
 from f2core.engine import indexing
@@ -216,7 +217,7 @@ class MatrixBatch:
 
     def rank(self) -> Indices:
         """The rank of each member."""
-        ranks = np.zeros(self._count, np.int64)
+        ranks = _numbers(self._count, 1, zeroed=0 in self.shape)[:, 0]
         self._run(Rank(self._count, self._block, ranks))
         return ranks
 
@@ -224,7 +225,7 @@ class MatrixBatch:
         """The reduced forms, and a row of pivot columns for each, padded by -1."""
         count, rows, cols = self.shape
         target = self._target(count * rows, cols)
-        pivots = np.empty((count, min(rows, cols)), np.int64)
+        pivots = _numbers(count, min(rows, cols), zeroed=False)
         self._run(Rref(count, self._block, target, pivots))
         return _batch(self._wrap(target), count, rows), pivots
 
@@ -313,6 +314,11 @@ def rows_for_each(
             f"so shape ({count}, {length}), not {tuple(given.shape)}"
         )
     return as_matrices(like, given)[1]
+
+
+def _numbers(rows: int, cols: int, *, zeroed: bool) -> Indices:
+    """From the pool, since touching new memory would take longer than a GPU takes to fill it."""
+    return host_memory.allocate(rows, cols, zeroed=zeroed)[0].view(np.int64)
 
 
 def _batch(stacked: Matrix, count: int, rows: int) -> MatrixBatch:

@@ -15,7 +15,11 @@ from f2core.bench import memory
 from f2core.bench.known_codes import bicycle_code
 from f2core.bench.measurement import Measurement, Timing, on_threads, ratio, time_calls
 
-SIZES = (32, 256)
+# How many members of each size. Other sizes get up to `MEMBERS`, as far as `MOST_ENTRIES` allows.
+COUNTS = {
+    "cpu": {32: 100_000, 256: 2048},
+    "cuda": {8: 10**7, 32: 10**6, 256: 32768, 1024: 2000, 1100: 500},
+}
 MEMBERS, MOST_ENTRIES = 100_000, {"cpu": 1 << 27, "cuda": 1 << 31}
 CHECKED_MEMBERS = 100
 PATTERNS, PEER_PATTERNS, ERASURE_RATE = 100_000, 300, 0.4
@@ -24,19 +28,20 @@ PATTERNS, PEER_PATTERNS, ERASURE_RATE = 100_000, 300, 0.4
 def run(sizes: Sequence[int] | None, device: str) -> Iterator[Measurement]:
     """On the CPU, with one thread; on a GPU, resident."""
     with settings.config(backend="cpu"):
-        results = [result for size in sizes or SIZES for result in _members(size, device)]
+        results = [result for size in sizes or COUNTS[device] for result in _members(size, device)]
         results.append(_erasures(device))
     yield from results
 
 
 def _members(size: int, device: str) -> Iterator[Measurement]:
-    count = max(min(MEMBERS, MOST_ENTRIES[device] // size**2), 1)
+    count = COUNTS[device].get(size) or max(min(MEMBERS, MOST_ENTRIES[device] // size**2), 1)
     batch = MatrixBatch.random(count, size, size, device=device)
     sample = np.random.default_rng().integers(0, count, CHECKED_MEMBERS).tolist()
     chosen = {i: batch[i].to("cpu") for i in sample}
     cases: dict[str, tuple[Callable[[], Any], Callable[[Any, int, Matrix], bool]]] = {
         "rank": (batch.rank, lambda ranks, i, a: ranks[i] == linalg.rank(a)),
         "rref": (batch.rref, lambda pair, i, a: pair[0][i].to("cpu") == linalg.rref(a)[0]),
+        "inv": (batch.inv, _is_inverse),
         "product": (lambda: batch @ batch, lambda c, i, a: c[i].to("cpu") == a @ a),
     }
     for case, (call, is_right) in cases.items():
@@ -52,6 +57,13 @@ def _members(size: int, device: str) -> Iterator[Measurement]:
             notes["times_packbits"] = ratio(ours, peers[0])
         correct = all(is_right(ours.result, i, a) for i, a in chosen.items())
         yield Measurement(f"{case}, {count} members", size, *ours[:2], correct, None, notes)
+
+
+def _is_inverse(result: tuple[MatrixBatch, NDArray[np.bool_]], i: int, a: Matrix) -> bool:
+    inverse, is_invertible = result[0][i].to("cpu"), result[1][i]
+    if linalg.rank(a) < len(a):
+        return not is_invertible and inverse == 0
+    return bool(is_invertible) and inverse @ a == Matrix.identity(len(a))
 
 
 def _erasures(device: str) -> Measurement:

@@ -23,8 +23,21 @@ from support import (
     textbook_rref,
 )
 
-SHAPES = [(1, 1), (5, 3), (32, 32), (31, 33), (33, 31), (64, 65), (100, 70), (7, 300), (130, 129)]
+SHAPES = [
+    (1, 1),
+    (5, 3),
+    (8, 31),
+    (9, 7),
+    (32, 32),
+    (31, 33),
+    (33, 31),
+    (64, 65),
+    (100, 70),
+    (7, 300),
+    (130, 129),
+]
 LARGE_SHAPES = [(256, 256), (300, 513), (1024, 40), (20, 1024), (1025, 9), (3, 1025), (700, 1000)]
+LARGE_SHAPES += [(1100, 130), (2049, 70), (70, 2100)]
 shapes = pytest.mark.parametrize(
     "shape",
     [*SHAPES, *(pytest.param(s, marks=pytest.mark.real_gpu) for s in LARGE_SHAPES)],
@@ -122,6 +135,26 @@ def test_inverses(route, size):
 @shapes
 def test_arithmetic(route, shape):
     check_arithmetic(members(*shape), route)
+
+
+@pytest.mark.gpu
+@pytest.mark.real_gpu
+@pytest.mark.parametrize(("rows", "cols"), [(1024, 1024), (1100, 1100), (2100, 2100), (1500, 3333)])
+def test_large_members_agree_with_single_matrices(rows, cols):
+    """There are more of them than blocks that have a workspace."""
+    batch = MatrixBatch.random(300, rows, cols, 1, device="cuda")
+    with f2core.config(device_memory=8 * 300 * rows * cols // 8):
+        ranks, (reduced, pivots) = batch.rank(), batch.rref()
+        inverses, invertible = batch.inv() if rows == cols else (None, None)
+    with f2core.config(backend="cpu"):
+        for i in range(0, 300, 23):
+            wanted, columns = f2core.rref(a := batch[i].to("cpu"))
+            assert (ranks[i], reduced[i].to("cpu")) == (len(columns), wanted)
+            assert pivots[i].tolist() == [*columns, *[-1] * (min(rows, cols) - len(columns))]
+            if inverses is not None:
+                assert invertible[i] == (len(columns) == rows)
+                product = inverses[i].to("cpu") @ a
+                assert product == (Matrix.identity(rows) if invertible[i] else 0)
 
 
 def test_members_too_large_for_the_batch_code(route, refuse_batches):
@@ -271,7 +304,7 @@ def test_a_host_batch_goes_to_the_gpu_when_that_is_faster(caplog, monkeypatch):
         monkeypatch.setattr(CpuBackend, "estimate", lambda *_, s=cpu_seconds: Estimate(s))
         with f2core.config(backend="auto"), caplog.at_level(logging.DEBUG, "f2core"):
             batch.rank()
-        assert ("batch_eliminate" in caplog.text) == is_moved
+        assert ("batch_small_members" in caplog.text) == is_moved
 
 
 @pytest.mark.gpu

@@ -47,6 +47,10 @@ PROFILES = {
     "repeated columns": lambda rows, cols: np.repeat(bits(rows, cols // 2 + 1), 2, axis=1)[
         :, :cols
     ],
+    "runs of few columns": lambda rows, cols: product(
+        bits(rows, cols // 20 + 9),
+        np.triu(np.tril(bits(cols // 20 + 9, cols // 20 + 9, 1), 2)).repeat(20, 1)[:, :cols],
+    ),
     "last rows": with_pivots_in_the_last_rows,
     "scattered pivots": with_scattered_pivots,
     "few live columns": with_few_live_columns,

@@ -38,7 +38,8 @@ UNWATCHED = {"no watchdog": (SMALL._replace(watchdog=False), None), "H100": (CAR
 
 # These pass once over operands that the card's memory holds.
 ONE_PASS = """adopt_pivots and_limbs copy_columns copy_limbs count_differences count_ones
-count_row_ones fill_constant fill_identity fill_random find_live_columns float_add_slices float_copy
+count_row_ones drop_dependent_columns
+fill_constant fill_identity fill_random find_live_columns float_add_slices float_copy
 gather_columns gather_rows gather_transposed nominate_rows pack_ scatter_rows sgemm_split
 sparse_compress sparse_expand sparse_prune spread_products sum_left_leaves sum_quarters
 sum_right_leaves sum_transposed_quarters transpose unpack_bytes unspread_products xor_limbs"""
@@ -150,7 +151,7 @@ ESTIMATES = {  # by the starts of the kernels' names
     "sparse_rows_product": sparse_rows,
     "batch_multiply": batch_multiply,
     "batch_transpose": batch_transpose,
-    "batch_eliminate": batch_eliminate,
+    "batch_small_members batch_eliminate batch_large_members": batch_eliminate,
     "batch_columns_pausing codes_osd_pausing codes_long_search_pausing": pausing,
     "batch_columns_2048 batch_columns_8192": batch_columns,
     "codes_osd_2048 codes_osd_8192": osd,

@@ -29,24 +29,45 @@ def solution(a, b):
     return x, is_solved
 
 
-def batch_eliminate(record, blocks, a, rows, goal, target, b, outcomes, pivots):
-    assert rows <= record.tile_rows
+def batch_small_members(record, blocks, a, rows, *others):
+    assert blocks * record.threads >= a.rows // rows
+    eliminate(record, a, rows, *others)
+
+
+def batch_eliminate(record, blocks, a, rows, goal, *others):
     assert a.cols * (1 + (goal == INVERT)) <= record.tile_cols
+    eliminate(record, a, rows, goal, *others)
+
+
+def batch_large_members(record, blocks, a, rows, goal, *others):
+    *others, workspaces = others
+    words = -(-a.cols // 32) * (1 + (goal == INVERT)) + (goal == SOLVE)
+    room = record.shared_bytes or 8 * limbs(workspaces).shape[1]
+    assert (workspaces.rows, room >= 4 * rows * words) == (
+        0 if record.shared_bytes else blocks,
+        True,
+    )
+    eliminate(record, a, rows, goal, *others)
+
+
+def eliminate(record, a, rows, goal, target, b, outcomes):
+    assert (rows <= record.tile_rows, a.cols <= record.tile_cols) == (True, True)
     count, most = a.rows // rows, min(rows, a.cols)
-    found = memory.vector(outcomes, count, np.int16)
+    shape = (count, most) if goal == RREF else (count,)
+    found = memory.array(outcomes, shape, None, np.int64 if goal in (RANK, RREF) else np.uint8)
     for n, member in enumerate(entries(a).reshape(count, rows, a.cols)):
         if goal == SOLVE:
             x, found[n] = solution(member, entries(b)[n])
             limbs(target)[n] |= pack(x[None])[0]
             continue
-        work = np.hstack([member, np.eye(rows, dtype=np.uint8)])
+        work = np.hstack([member, np.eye(rows, rows * (goal == INVERT), dtype=np.uint8)])
         columns = gauss_jordan(work, a.cols)
-        found[n] = len(columns) == rows if goal == INVERT else len(columns)
         if goal == RREF:
-            limbs(target)[n * rows : (n + 1) * rows] |= pack(work[:, : a.cols])
-            padded = columns + [-1] * (most - len(columns))
-            memory.vector(pivots, count * most, np.int16)[n * most : (n + 1) * most] = padded
-        elif goal == INVERT and found[n]:
+            limbs(target)[n * rows : (n + 1) * rows] |= pack(work)
+            found[n] = columns + [-1] * (most - len(columns))
+            continue
+        found[n] = len(columns) == rows if goal == INVERT else len(columns)
+        if goal == INVERT and found[n]:
             limbs(target)[n * rows : (n + 1) * rows] |= pack(work[:, a.cols :])
 
 

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from f2core.backends.gpu.plan import batch_planner, rates, watchdog
-from f2core.backends.gpu.plan.planner import divide_up
 from f2core.backends.operations import Estimate, Method, Refusal
 from f2core.backends.operations.batch import Invert, Multiply, Rank, Rref, Solve, Transpose
 from f2core.backends.protocol import DeviceFacts
@@ -13,9 +12,8 @@ if TYPE_CHECKING:
     from f2core.backends.gpu.runtime.device import Device
     from f2core.backends.gpu.runtime.memory import DeviceBlock
 
-LONGEST_SIDE = 1024  # that a kernel holds in registers
 # Above these, the ordinary kernels are faster, even with a call for each member.
-LARGEST_PRODUCT, LARGEST_TRANSPOSE = 1 << 31, 1 << 23
+LARGEST_PRODUCT, DEEPEST_PRODUCT, LARGEST_TRANSPOSE = 1 << 31, 1 << 16, 1 << 23
 _TOO_LARGE = Refusal("the members are too large for the batch kernels")
 
 Elimination = Rank[B] | Rref[B] | Solve[B] | Invert[B]
@@ -30,16 +28,21 @@ def _in_one_launch(members: int, instructions: float, facts: DeviceFacts) -> Est
 
 def _elimination(op: Elimination[B], facts: DeviceFacts) -> Estimate | Refusal:
     rows, cols = op.shape
-    held = batch_planner.held_columns(cols, inverts=isinstance(op, Invert))
-    if max(rows, held) > LONGEST_SIDE:
+    plan = batch_planner.plan_members(rows, cols, inverts=isinstance(op, Invert))
+    if plan is None:
         return _TOO_LARGE
-    instructions = divide_up(rows, 32) * (min(cols, 2 * rows) + 4) * (30 + held / 32)
-    return _in_one_launch(op.members, instructions, facts)
+    # A member has only one multiprocessor, so a few large ones end sooner one by one.
+    alone = plan.instructions / rates.INSTRUCTIONS_PER_SECOND
+    if plan.family == batch_planner.LARGE and alone > op.members * rates.elimination_seconds(
+        rows, cols, facts
+    ):
+        return _TOO_LARGE
+    return _in_one_launch(op.members, plan.instructions, facts)
 
 
 def _product(op: Multiply[B], facts: DeviceFacts) -> Estimate | Refusal:
     rows, depth, cols = op.shape
-    if rows * depth * max(cols, 64) > LARGEST_PRODUCT or depth > 64 * LONGEST_SIDE:
+    if rows * depth * max(cols, 64) > LARGEST_PRODUCT or depth > DEEPEST_PRODUCT:
         return _TOO_LARGE
     return _in_one_launch(op.members, rows * limbs_per_row(cols) * (depth + 16) / 6, facts)
 

@@ -15,7 +15,7 @@ from f2core.backends.gpu.runtime.streams import Stream
 from f2core.backends.operations.batch import Invert, Rank, Rref, Solve
 from f2core.backends.operations.columns import ColumnLists, ColumnRanks, SolveInColumns
 
-GOALS = Rank, Rref, Solve, Invert  # Goal in batch_elimination.cu
+GOALS = Rank, Rref, Solve, Invert  # Goal in batch_goal.cuh
 
 
 def eliminate(
@@ -23,30 +23,33 @@ def eliminate(
     op: Rank[DeviceBlock] | Rref[DeviceBlock] | Solve[DeviceBlock] | Invert[DeviceBlock],
 ) -> None:
     (rows, cols), count = op.shape, op.members
-    kernel = f"batch_eliminate_{batch_planner.held_columns(cols, inverts=isinstance(op, Invert))}"
-    blocks = batch_planner.elimination_blocks(count, rows, device.records[kernel], device.facts)
+    plan = batch_planner.plan_members(rows, cols, inverts=isinstance(op, Invert))
+    assert plan
+    record = device.records[plan.kernel]
+    blocks = batch_planner.elimination_blocks(plan, count, rows, record, device.facts)
     with device as streams:
         stream = streams.compute
-        found = device.allocate_bytes(stream, 2 * count)
-        pivots = device.allocate_bytes(stream, 2 * op.pivots.size if isinstance(op, Rref) else 0)
         outcomes: NDArray[Any]
         match op:
             case Rank():
-                views, outcomes, source = (NO_VIEW, NO_VIEW), op.ranks, found
+                views, outcomes = [NO_VIEW, NO_VIEW], op.ranks
             case Rref():
-                views, outcomes, source = (zeroed(device, op.reduced), NO_VIEW), op.pivots, pivots
+                views, outcomes = [zeroed(device, op.reduced), NO_VIEW], op.pivots
             case Solve():
-                views = zeroed(device, op.x), op.b.read_on(stream)
-                outcomes, source = op.solved, found
+                views, outcomes = [zeroed(device, op.x), op.b.read_on(stream)], op.solved
             case Invert():
-                views, outcomes, source = (
-                    (zeroed(device, op.inverses), NO_VIEW),
-                    op.invertible,
-                    found,
-                )
-        arguments = rows, GOALS.index(type(op)), *views, found.address, pivots.address
-        device.launch(stream, kernel, blocks, op.a.read_on(stream), *arguments)
-        fetch_outcomes(stream, outcomes, source)
+                views, outcomes = [zeroed(device, op.inverses), NO_VIEW], op.invertible
+        found = device.allocate_bytes(stream, outcomes.nbytes)
+        arguments = [op.a.read_on(stream), rows, GOALS.index(type(op)), *views, found.address]
+        if not (each := 8 * plan.workspace_limbs):
+            device.launch(stream, plan.kernel, blocks, *arguments)
+        elif grid := batch_planner.shared_grid(plan, blocks, record, device.facts):
+            device.launch_shaped(stream, grid, *arguments, NO_VIEW)
+        else:
+            blocks = max(workspaces.affordable_bytes(device, blocks * each) // each, 1)
+            own = device.allocate(stream, blocks, 8 * each)
+            device.launch(stream, plan.kernel, blocks, *arguments, own.view())
+        transfer.download_result(device, stream, outcomes, found.address)
 
 
 def take_choices(

@@ -315,6 +315,9 @@ def load_kernel(
 ) -> Launch:
     """A kernel with several sizes of shared memory gives a bound on them all, in `most_shared`."""
     function = _call(cu.cuModuleGetFunction, module, record.name.encode())
+    if most_shared:
+        static = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES
+        most_shared -= _call(cu.cuFuncGetAttribute, static, function)
     if most_shared := most_shared or record.shared_bytes:
         limit = cu.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         _call(cu.cuFuncSetAttribute, function, limit, most_shared)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from f2core.backends.gpu.plan import planner
@@ -13,6 +14,7 @@ from f2core.backends.gpu.runtime.device import Device
 from f2core.backends.gpu.runtime.memory import Allocation, DeviceBlock
 from f2core.backends.gpu.runtime.streams import Event, Stream, StreamSet
 from f2core.backends.protocol import HostCopier
+from f2core.base import host_memory
 from f2core.base.blocks import HostBlock, Indices, bands, limbs_per_row
 
 BUFFER_BYTES, BUFFERS = 32 << 20, 3
@@ -177,6 +179,13 @@ def download_array(stream: Stream, array: NDArray[Any], address: int) -> None:
     if array.size:
         driver.download(array.ctypes.data, address, array.nbytes, stream.handle)
         driver.drain_stream(stream.handle)
+
+
+def download_result(device: Device, stream: Stream, array: NDArray[Any], address: int) -> None:
+    """Likewise, but an array from the pool is pinned, and then fills at the speed of the bus."""
+    block = HostBlock(np.empty((0, 0), np.uint64), 0, host_memory.region_of(array))
+    with pinning.transferring(device, block):
+        download_array(stream, array, address)
 
 
 def gather_rows(device: Device, stream: Stream, block: DeviceBlock, rows: Indices) -> DeviceBlock:
