@@ -140,6 +140,11 @@ def _thin_pivots(device: str) -> Matrix:
     return columns.T + Matrix.zeros(rows, cols, device=device)
 
 
+def _repeated_columns(device: str) -> Matrix:
+    rows, cols = THIN_SHAPE
+    return Matrix.random(rows, rows, device=device)[:, np.arange(cols) // (cols // rows)]
+
+
 def _beside_dense(case: str, a: Matrix) -> Measurement:
     ours, dense = _time_rref(a, Matrix.random(*a.shape, device=a.device))
     correct = is_reduced_form(a, *ours.result)
@@ -153,6 +158,8 @@ def _other_matrices(
         yield _beside_dense("file", io.load(path, device=device))
     if with_long_ones:
         yield _beside_dense("thin pivots", _thin_pivots(device))
+    if with_long_ones and device != "cpu":
+        yield _beside_dense("repeated columns", _repeated_columns(device))
     for shape in (TOPOLOGY_SHAPE, TOPOLOGY_SHAPE[::-1]) if with_long_ones else ():
         yield _reduce("rref", Matrix.random(*shape, device=device))
 

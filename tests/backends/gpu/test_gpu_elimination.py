@@ -80,9 +80,11 @@ def test_more_device_memory_never_fails_where_less_works():
             assert f2core.rref(a)[0] == expected
 
 
-def test_live_columns_are_gathered_into_few_panels(caplog):
+@pytest.mark.parametrize("repeats", [1, 41])
+def test_live_columns_are_gathered_into_few_panels(caplog, repeats):
     entries = np.zeros((1300, 60_001), np.uint8)
-    entries[:, 17::41] = bits(1300, 1464)
+    for column in range(17, 17 + repeats):
+        entries[:, column::41] = bits(1300, 1464)[:, : entries[:, column::41].shape[1]]
     with caplog.at_level(logging.DEBUG, "f2core"):
         f2core.rref(Matrix(entries, device="cuda"))
     assert caplog.text.count("eliminate_panel") < 12  # there are 59 runs of 1024 columns

@@ -69,5 +69,21 @@ def find_live_columns(a, has_pivot, live):
     mask |= np.bitwise_or.reduce(limbs(a)[~memory.vector(has_pivot, a.rows, bool)], 0)
 
 
+def drop_dependent_columns(a, has_pivot, live):
+    mask, rows = memory.vector(live, -(-a.cols // 64), np.uint64), limbs(a)
+    rows = rows[~memory.vector(has_pivot, a.rows, bool)]
+    for line in (slice(first, first + 16) for first in range(0, len(mask), 16)):
+        basis = {}  # by the lowest bit
+        for row in rows[:, line] if mask[line].any() else ():
+            rest = int.from_bytes(row.tobytes(), "little")
+            while rest & -rest in basis:
+                rest ^= basis[rest & -rest]
+            basis.update({rest & -rest: rest} if rest else {})
+            if len(basis) > 64:
+                break
+        else:
+            mask[line] = np.frombuffer(sum(basis).to_bytes(mask[line].nbytes, "little"), np.uint64)
+
+
 def gather_columns(target, source, columns):
     limbs(target)[:] = pack(entries(source)[:, memory.vector(columns, target.cols, np.int64)])

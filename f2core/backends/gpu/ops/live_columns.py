@@ -1,10 +1,13 @@
-"""A column is live if a row without a pivot has a one in it. No other column can get a pivot."""
+"""Only a live column can get a pivot.
+
+Among the rows without a pivot, any other is zero, or a sum of a few columns shortly before it.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from f2core.backends.gpu.plan.planner import LINE_BITS
+from f2core.backends.gpu.plan.planner import LINE_BITS, divide_up
 from f2core.backends.gpu.runtime import transfer
 from f2core.backends.gpu.runtime.device import Device
 from f2core.backends.gpu.runtime.memory import DeviceBlock
@@ -23,6 +26,7 @@ def find(device: Device, stream: Stream, block: DeviceBlock, has_pivot: int) -> 
     device.write(stream, "fill_constant", mask, 0)
     arguments = block.view(), has_pivot, mask.address
     device.launch_over(stream, "find_live_columns", block.total_limbs, *arguments)
+    device.launch(stream, "drop_dependent_columns", divide_up(block.cols, LINE_BITS), *arguments)
     transfer.download_array(stream, limbs, mask.address)
     used = np.flatnonzero(limbs)[: LINE_BITS + 1]
     bits = np.flatnonzero(np.unpackbits(limbs[used].view(np.uint8), bitorder="little"))
