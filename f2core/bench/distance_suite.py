@@ -13,6 +13,7 @@ from f2core.codes import LightWord, logical_operators, low_weight
 SEARCHED = "144-12-12", "288-12-18", "682-20-22"
 RATE_SECONDS, RATE_SAMPLES, SETS = 0.3, 3, 10_000
 SEEDS, LONGEST_SECONDS = {"cpu": 9, "cuda": 3}, {"cpu": 5.0, "cuda": 30.0}
+DENSE_SHAPE, DENSE_SECONDS, DENSE_SEEDS = (640, 1280), 2.0, 3
 
 
 def run(files: Sequence[str], device: str) -> Iterator[Measurement]:
@@ -24,6 +25,19 @@ def run(files: Sequence[str], device: str) -> Iterator[Measurement]:
             checks, logicals = hz.to(device), logical_operators(hx, hz)[1].to(device)
             results = _rate(name, checks, logicals), _time_to(name, checks, logicals, weight)
         yield from results
+    if not codes:
+        yield _dense(device)
+
+
+def _dense(device: str) -> Measurement:
+    """A random code, of which only the weight that a fixed time reaches can be measured."""
+    checks = Matrix.random(*DENSE_SHAPE, 1, device=device)
+    with settings.config(backend="cpu", threads=1):
+        found = [low_weight(checks, seconds=DENSE_SECONDS) for _ in range(DENSE_SEEDS)]
+    correct = all(f.word.any() and not (checks @ f.word).any() for f in found)
+    times = statistics.median(f.seconds for f in found), found[0].seconds
+    notes: dict[str, float | str] = {"weight": statistics.median(f.weight for f in found)}
+    return Measurement("a random code of rate 1/2", checks.shape[1], *times, correct, None, notes)
 
 
 def _from_leaderboard(path: Path) -> tuple[str, Matrix, Matrix, int]:

@@ -324,3 +324,18 @@ def test_ctrl_c_prints_the_best_word(tmp_path):
     columns = json.loads(output)["word"]["columns"]
     assert (process.returncode, len(columns) > 0) == (130, True)
     assert not (h[:, columns].sum(1) % 2).any()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("with_logical", [False, True])
+def test_sums_in_windows_beat_uniform_sets_on_a_long_dense_code(with_logical, request, monkeypatch):
+    is_simulated = request.config.getoption("simulate")
+    monkeypatch.setattr(
+        "f2core.backends.gpu.ops.window_search.LISTED_TRIPLES", 200 if is_simulated else 8192
+    )
+    h, logical = bits(570, 700, 1), bits(1, 700, 2) if with_logical else None
+    first = low_weight(h, logical, trials=1, seed=1).weight
+    enough = 234 if is_simulated else 210
+    found = low_weight(h, logical, seconds=100, stop_at=enough, seed=1)
+    assert found.weight <= enough < first
+    assert_valid(found, h, logical)

@@ -2,13 +2,17 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from f2core.backends.gpu.plan import batch_planner, rates, search_planner
 from f2core.backends.operations import Estimate, Method, Refusal
-from f2core.backends.operations.search import FindWords
+from f2core.backends.operations.search import MOST_TRIALS, FindWords
 from f2core.backends.protocol import DeviceFacts
 
 if TYPE_CHECKING:
     from f2core.backends.gpu.runtime.device import Device
+
+SAMPLED_ROWS, LEAST_DENSITY = 16, 0.2
 
 
 def _estimate(op: FindWords, facts: DeviceFacts) -> Estimate | Refusal:
@@ -19,9 +23,18 @@ def _estimate(op: FindWords, facts: DeviceFacts) -> Estimate | Refusal:
             f"h has rank {reduced.rows}, and a GPU searches at most "
             f"{batch_planner.LONGEST_BASIS_COLUMN} checks and logicals together: use the CPU"
         )
-    # On a long code it has only the uniform search, which the CPU's walks beat.
+    # On a long sparse code, the CPU's walks beat it.
     is_held = search_planner.is_held(reduced.rows, logicals.rows, checks.cols)
-    return Estimate(rates.SET_UP_SECONDS, on_demand=not (is_held or op.options.is_uniform))
+    suits = is_held or op.options.is_uniform or _has_windows_to_search(op)
+    return Estimate(rates.SET_UP_SECONDS, on_demand=not suits)
+
+
+def _has_windows_to_search(op: FindWords) -> bool:
+    checks, reduced, _ = op.problem
+    if op.options.trials < MOST_TRIALS or not search_planner.has_windows(reduced.rows, checks.cols):
+        return False
+    sample = checks.limbs[:: max(checks.rows // SAMPLED_ROWS, 1)].copy()
+    return bool(np.unpackbits(sample.view(np.uint8)).mean() > LEAST_DENSITY)
 
 
 def _run(device: "Device", op: FindWords) -> None:

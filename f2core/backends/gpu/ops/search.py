@@ -1,10 +1,12 @@
 """Searches for light words, a launch of many trials at a time."""
 
+import functools
 import time
 
 import numpy as np
 
 from f2core.backends.gpu.ops import product, workspaces
+from f2core.backends.gpu.ops.window_search import WindowSearch
 from f2core.backends.gpu.plan import batch_planner, search_planner
 from f2core.backends.gpu.plan.search_planner import MOST_LOGICALS, SearchPlan
 from f2core.backends.gpu.runtime import transfer
@@ -19,10 +21,22 @@ def search(device: Device, op: FindWords) -> None:
     with device:
         run = _Run(device, problem, options)
         done, size, weight = 0, run.plan.searchers, problem.checks.cols + 1
+        windows = functools.cache(lambda: WindowSearch(device, problem, options.key))
+        # What windows find depends on the order of the blocks, so it would not repeat.
+        may_use_windows = (
+            run.workspaces and not options.is_uniform and options.trials == MOST_TRIALS
+        )
+        shape = problem.reduced.rows, problem.reduced.cols
         while True:
             trials, start = min(size, options.trials - done), time.perf_counter()
-            # Triples are slow to weigh until a bound rules most of them out.
-            word = run.launch(done, trials, weight, sums_triples=done > 0)
+            if (
+                may_use_windows
+                and done
+                and search_planner.prefers_windows(*shape, weight - 1, device.facts)
+            ):
+                word = windows().launch(weight)
+            else:  # Triples are slow to weigh until a bound rules most of them out.
+                word = run.launch(done, trials, weight, sums_triples=done > 0)
             done, now = done + trials, time.perf_counter()
             # Slow launches overrun the deadline. With a limit on trials, the result must repeat.
             if now - start < search_planner.LAUNCH_SECONDS or options.trials < MOST_TRIALS:
