@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from f2core.base.blocks import bands, tiles
 from f2core.base.float_blocks import FloatBlock
-from f2core.floats import checks, routing
+from f2core.floats import checks, repeated, routing
 
 METHODS = "fma", "tensor"
 HOST_TILE_VOLUME, HOST_TILE_ENTRIES = 1 << 31, 1 << 20
@@ -40,6 +40,10 @@ def sgemm(
         raise ValueError(f"beta={beta} needs out=, the array to add to")
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    if out is None and (
+        quick := repeated.multiply("multiply_dense", _check, a, b, scale, kept, method)
+    ):
+        return quick
 
     def on_gpu(floats: Any, call: Any, *blocks: FloatBlock) -> None:
         call.run(floats.multiply_dense, blocks, scale, kept, method)
@@ -97,6 +101,8 @@ def _check(a: FloatBlock, b: FloatBlock, out: FloatBlock | None = None) -> routi
 
 
 def _as_float32(name: str, value: SupportsFloat) -> float:
+    if type(value) is float and value in (0.0, 1.0):
+        return value
     # Asking a protocol takes longer than a launch.
     is_real = hasattr(value, "__float__") and not isinstance(value, (str, np.complexfloating))
     if not is_real or getattr(value, "ndim", 0) != 0:

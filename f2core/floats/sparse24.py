@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from f2core.base.float_blocks import ENTRY_BYTES, FloatBlock, numpy_dtype
-from f2core.floats import checks, device_array, host_sparse24, routing
+from f2core.floats import checks, device_array, host_sparse24, repeated, routing
 from f2core.floats.dense import host_product
 
 if TYPE_CHECKING:
@@ -111,6 +111,8 @@ class Sparse24:
 
         A NumPy `b` gives a NumPy array, and a GPU array a `DeviceArray`.
         """
+        if out is None and (quick := self._multiply_again(b)):
+            return quick
         arrays, device = routing.gather(b=b, out=out)
         if "cpu" not in (device, self._device) and device != self._device:
             raise ValueError(
@@ -164,6 +166,10 @@ class Sparse24:
             if to_host:
                 return call.download(block)
         return device_array.wrap(block, floats.device.ordinal)
+
+    def _multiply_again(self, b: Any) -> device_array.DeviceArray | None:
+        block = getattr(b, "is_cuda", False) and self._compressed.get(f"cuda:{b.device.index}")
+        return repeated.multiply("multiply_sparse24", _check_product, block, b) if block else None
 
     def _multiply_on_gpu(
         self, floats: "FloatBackend", call: "Call", c: FloatBlock, b: FloatBlock

@@ -258,3 +258,16 @@ def test_jax():
             print(error)
     """
     assert run_python(program, XLA_PYTHON_CLIENT_PREALLOCATE="false") == "out is read-only"
+
+
+def test_calls_that_share_a_shape_keep_their_own_data_and_layout(torch):
+    weights = torch.from_dlpack(prune24(integers(torch, "float16", 0)[:40, :64].contiguous()))
+    sparse = Sparse24(weights)
+    for seed, view in enumerate([*VIEWS.values()] * 2):
+        a, b = (view(integers(torch, "float32", seed + i, 256), 64, 64) for i in (1, 99))
+        x = view(integers(torch, "float16", seed, 256), 64, 24)
+        assert torch.equal(torch.from_dlpack(sgemm(a, b, alpha=seed + 1)), (seed + 1) * (a @ b))
+        wanted = weights.double() @ x.double()
+        assert torch.equal(torch.from_dlpack(sparse @ x).double(), wanted.half().double())
+    with pytest.raises(ValueError, match="64"):
+        sgemm(a, b[:5])

@@ -1,5 +1,6 @@
 """DLPack, by which PyTorch, CuPy and JAX lend their arrays and borrow ours."""
 
+import functools
 import string
 import sys
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ def device_of(producer: Any) -> str:
     raise ValueError(f"the tensor is on neither the host nor a CUDA GPU ({kind!r}): move it first")
 
 
+@functools.cache
 def device_code(device: str) -> tuple[int, int]:
     return (CPU, 0) if device == "cpu" else (CUDA, int(device.removeprefix("cuda:")))
 
@@ -104,9 +106,12 @@ def lend(
 
     The array is a copy that nobody else uses, if the request says so.
     """
-    family = dtype.rstrip(string.digits)
-    description = address, *shape, _CODES[family], int(dtype.removeprefix(family))
     is_versioned = request.max_version is not None and request.max_version[0] >= 1
-    return _capsules.export_array(
-        *description, *device_code(device), owner, is_versioned, bool(request.copy)
-    )
+    codes = *_type_code(dtype), *device_code(device)
+    return _capsules.export_array(address, *shape, *codes, owner, is_versioned, bool(request.copy))
+
+
+@functools.cache
+def _type_code(dtype: str) -> tuple[int, int]:
+    family = dtype.rstrip(string.digits)
+    return _CODES[family], int(dtype.removeprefix(family))
