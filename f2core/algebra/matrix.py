@@ -14,7 +14,7 @@ from f2core.algebra.line import as_line
 from f2core.algebra.protocols import Protocols
 from f2core.backends import cpu
 from f2core.base.blocks import HostBlock
-from f2core.engine import chooser, indexing, powers, products, small
+from f2core.engine import chooser, holder, indexing, powers, products, small
 from f2core.engine.holder import Holder
 from f2core.engine.storage import Storage, backend_for, require_same_device
 from f2core.interop import conversion, packed, sage, sparse, supports
@@ -168,13 +168,13 @@ class Matrix(Protocols):
 
     def add_row(self, target: SupportsIndex, source: SupportsIndex) -> None:
         """Add row `source` to row `target`, in place. A row added to itself becomes zero."""
-        if sys.getrefcount(self) <= temporaries.IN_CALL:
+        if sys.getrefcount(self) <= temporaries.FROM_NATIVE_CODE:
             temporaries.refuse_call(self)
         self._change_lines(self._storage.backend.add_row, target, source, 0)
 
     def swap_rows(self, i: SupportsIndex, j: SupportsIndex) -> None:
         """Exchange two rows, in place."""
-        if sys.getrefcount(self) <= temporaries.IN_CALL:
+        if sys.getrefcount(self) <= temporaries.FROM_NATIVE_CODE:
             temporaries.refuse_call(self)
         self._change_lines(self._storage.backend.swap_rows, i, j, 0)
 
@@ -250,12 +250,6 @@ class Matrix(Protocols):
         if type(key) is int and type(storage.block) is HostBlock and not is_transposed:
             row = indexing.line_number(key, storage.shape[0], "row")
             return as_line(cpu.read_row(storage.block, row))
-        if type(key) is tuple and len(key) == 2 and type(key[0]) is type(key[1]) is int:
-            row = indexing.line_number(key[0], storage.shape[0], "row")
-            col = indexing.line_number(key[1], storage.shape[1], "column")
-            if is_transposed:
-                row, col = col, row
-            return backend.read_entry(storage.block, row, col)
         rows, cols, one_row, one_col, _ = indexing.parse_key(key, storage.shape)
         if is_transposed:
             rows, cols = cols, rows
@@ -267,7 +261,7 @@ class Matrix(Protocols):
         return as_line(cpu.unpack(backend.to_host(part)).reshape(-1))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if sys.getrefcount(self) <= temporaries.IN_ASSIGNMENT:
+        if sys.getrefcount(self) <= temporaries.FROM_NATIVE_CODE:
             temporaries.refuse_assignment(self)
         shape = self._storage.shape
         if type(key) is int and not self._storage.is_resident:
@@ -369,6 +363,8 @@ class Matrix(Protocols):
 
 
 _wrap, _from_block = Matrix._wrap, Matrix._from_block
+# Native code now stands in front of indexing, `add_row` and `swap_rows`: see bindings/entries.cpp.
+cpu.Engine.add_shortcuts(Matrix, Storage, HostBlock, vars(holder))
 
 
 def as_operand(data: Any) -> Any:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from f2core.algebra import front_rows
 from f2core.algebra.echelon import other_indices, pivot_columns
 from f2core.algebra.internals import from_block, multiply_into, storage_of
 from f2core.algebra.linalg import row_space
@@ -30,16 +31,25 @@ def symplectic_basis(a: Any) -> Parts:
         raise ValueError(f"rows [x | z] have an even number of columns, not {width}")
     if len(rest) > width:  # dependent rows change nothing, and would each cost a search
         rest = rest[pivot_columns(rest.T)]
-    rounds = []
+    rounds: list[Parts] = []
     if len(rest) > 2 * SEEKERS:
         with progress.in_stages("symplectic basis", len(rest) ** 2) as stage:
+            if front_rows.suits(rest):
+                rows, nothing = len(rest), rest[:0]
+                pairs, rest = front_rows.pair(
+                    rest, lambda i, j: stage((rows - i) ** 2 - (rows - j) ** 2)
+                )
+                rounds = [(p, q, nothing) for p, q in pairs]
             while len(rest) > 2 * SEEKERS:
                 parts, others = _pair_first_rows(rest)
                 with stage(len(rest) ** 2 - len(others) ** 2):
                     rounds.append(parts)
                     rest = rest[others]
-                    p, q, _ = parts
+                    p, q, alone = parts
                     multiply_into(rest, _form(rest, vstack([q, p])), vstack([p, q]), True)
+                if len(alone) and not (weights := rest.count_nonzero(1)).all():
+                    with stage(len(rest) ** 2 - int(np.count_nonzero(weights)) ** 2):
+                        rest = rest[weights > 0]  # dependent rows have become zero
     p, q, alone = _pair(rest, len(rest))[0]
     if rounds:
         p, q, alone = map(vstack, zip(*rounds, (p, q, alone), strict=True))

@@ -27,7 +27,8 @@ class _Probe:
 
 
 _Probe()[0] = 0
-IN_ASSIGNMENT, IN_CALL = _Probe.in_assignment, _Probe().in_call()
+# Native code, such as the interpreter's for an assignment, keeps its own reference during a call.
+FROM_NATIVE_CODE, IN_CALL = _Probe.in_assignment, _Probe().in_call()
 
 
 def refuse_assignment(matrix: object) -> None:

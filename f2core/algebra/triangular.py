@@ -1,9 +1,12 @@
 """The PLU decomposition, a panel of pivot columns at a time."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from f2core.algebra import front_rows
 from f2core.algebra.echelon import other_indices, pivot_columns
 from f2core.algebra.internals import from_block, multiply_into, storage_of
 from f2core.algebra.matrix import Matrix
@@ -16,7 +19,7 @@ PANEL_COLUMNS = 512
 
 
 class _Step(NamedTuple):
-    """What one panel gives. Rows are numbered as in the input."""
+    """What one panel gives. Rows are numbered as in the matrix that `_eliminate` got."""
 
     sources: Indices  # the row of each pivot
     band: Matrix  # rows of u, without leading columns that are zero
@@ -31,46 +34,82 @@ def plu(a: Any) -> tuple[Indices, Matrix, Matrix]:
     comes from the earliest row that can give it, and the other rows follow in their own order.
     """
     matrix = Matrix(a)
-    (rows, cols), device = matrix.shape, matrix.device
-    steps = _eliminate(matrix)
+    rows, cols = matrix.shape
+    with progress.in_stages("elimination", _volume(rows, cols)) as stage:
+
+        def stages(*tops: int) -> AbstractContextManager[None]:
+            before, after = (_volume(rows - top, cols - top) for top in tops)
+            return stage(before - after)
+
+        order, done, rests = np.arange(rows), 0, [matrix]
+        lower, upper = matrix[:, :0], matrix[:0]
+        if front_rows.suits(matrix):
+            order, lower, upper, rests[0] = front_rows.factor(matrix, stages)
+            done = rows - len(rests[0])
+        if 2 * done < min(rows, cols):  # the other steps need the room
+            lower, upper = _resized(lower, rows, done), _resized(upper, done, cols)
+        steps = _eliminate(rests.pop(), stage)
     sources = np.concatenate([np.empty(0, np.int64), *(step.sources for step in steps)])
-    order = np.concatenate([sources, other_indices(rows, sources)])
-    position = np.empty_like(order)
-    position[order] = np.arange(rows)
-    end = len(sources)
-    lower, upper = Matrix.zeros(rows, end, device=device), Matrix.zeros(end, cols, device=device)
-    while steps:
-        step = steps.pop()
-        start = end - len(step.band)
-        lower[position[step.rows], start:end] = step.multipliers
-        upper[start:end, cols - step.band.shape[1] :] = step.band
-        end = start
+    later, rank = (
+        np.concatenate([sources, other_indices(rows - done, sources)]),
+        done + len(sources),
+    )
+    order[done:] = order[done + later]
+    if done:
+        lower[done:] = lower[done + later]
+    lower = _resized(lower, rows, rank)
+    upper = _resized(upper, rank, cols)
+    _assemble(steps, np.argsort(later) + done, lower, upper)
     return order, lower, upper
 
 
-def _eliminate(rest: Matrix) -> list[_Step]:
+def _resized(matrix: Matrix, rows: int, cols: int) -> Matrix:
+    """Cut short, or filled up with zeros."""
+    if rows <= len(matrix) and cols <= matrix.shape[1]:
+        return matrix if matrix.shape == (rows, cols) else matrix[:rows, :cols]
+    result = Matrix.zeros(rows, cols, device=matrix.device)
+    if 0 not in matrix.shape:
+        result[: len(matrix), : matrix.shape[1]] = matrix
+    return result
+
+
+def _assemble(steps: list[_Step], positions: Indices, lower: Matrix, upper: Matrix) -> None:
+    """The steps give the last pivots. `positions` has the place in `lower` of each of their rows."""
+    (rows, end), cols = lower.shape, upper.shape[1]
+    while steps:
+        step = steps.pop()
+        start = end - len(step.band)
+        taken = np.empty(rows - start, np.int64)
+        taken[positions[step.rows] - start] = np.arange(rows - start)
+        lower[start:, start:end] = step.multipliers[taken]
+        upper[start:end, cols - step.band.shape[1] :] = step.band
+        end = start
+
+
+def _eliminate(rest: Matrix, stage: Callable[[int], AbstractContextManager[None]]) -> list[_Step]:
     steps, rows = [], np.arange(len(rest))
     pivots: Indices | None = None  # of `rest`, once the guess that they lie side by side has failed
-    with progress.in_stages("elimination", _volume(*rest.shape)) as stage:
-        while 0 not in rest.shape and (pivots is None or len(pivots)):
-            columns = _next_columns(rest, pivots)
-            panel = rest[:, columns]
-            chosen = pivot_columns(panel.T)
-            if len(chosen) < panel.shape[1]:
-                pivots = pivot_columns(rest)
-                continue
-            done = columns.stop if isinstance(columns, slice) else int(columns[-1]) + 1
-            others = other_indices(len(rest), chosen)
-            with stage(_volume(*rest.shape) - _volume(len(others), rest.shape[1] - done)):
-                transform, sources = in_order.triangularize(storage_of(panel[chosen]).host_block())
-                band = from_block(transform, rest.device) @ rest[chosen]
-                multipliers = panel @ inv(band[:, columns])
-                del panel
-                steps.append(_Step(rows[chosen[sources]], band, rows, multipliers))
-                rest, rows = rest[others, done:], rows[others]
-                multiply_into(rest, multipliers[others], band[:, done:], accumulate=True)
-            if pivots is not None:
-                pivots = pivots[len(chosen) :] - done
+    while 0 not in rest.shape and (pivots is None or len(pivots)):
+        columns = _next_columns(rest, pivots)
+        panel = rest[:, columns]
+        chosen = pivot_columns(panel.T)
+        if len(chosen) < panel.shape[1]:
+            pivots = pivot_columns(rest)
+            continue
+        done = columns.stop if isinstance(columns, slice) else int(columns[-1]) + 1
+        others = other_indices(len(rest), chosen)
+        with stage(_volume(*rest.shape) - _volume(len(others), rest.shape[1] - done)):
+            found = in_order.triangularize(storage_of(panel[chosen]).host_block())
+            assert found
+            transform, sources = found
+            band = from_block(transform, rest.device) @ rest[chosen]
+            multipliers = panel @ inv(band[:, columns])
+            del panel
+            steps.append(_Step(rows[chosen[sources]], band, rows, multipliers))
+            rest, rows = rest[others, done:], rows[others]
+            multiply_into(rest, multipliers[others], band[:, done:], accumulate=True)
+        if pivots is not None:
+            pivots = pivots[len(chosen) :] - done
     return steps
 
 

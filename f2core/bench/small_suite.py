@@ -1,4 +1,4 @@
-"""Small calls on the CPU, whose time is mostly overhead, beside binar's and NumPy's."""
+"""Small calls on the CPU, whose time is mostly overhead, beside binar's, NumPy's and Sage's."""
 
 import importlib
 import importlib.util
@@ -14,6 +14,7 @@ from f2core.algebra.factorization import factor
 from f2core.algebra.matrix import Matrix
 from f2core.base import settings
 from f2core.bench.measurement import Measurement, ratio, time_calls
+from f2core.bench.peers import import_sage
 
 SIZES = (8, 64)
 BATCH_SECONDS = 1e-3
@@ -73,7 +74,21 @@ def _cases(x: Entries, v: Entries) -> list[Case]:
         scratch.add_row(0, last)
         return scratch == expected
 
+    def swaps_rows(_: None) -> bool:
+        expected = scratch.to_numpy()
+        expected[[0, last]] = expected[[last, 0]]
+        scratch.swap_rows(0, last)
+        return scratch == expected
+
+    written = Matrix.zeros(*x.shape)
+
+    def write() -> None:
+        written[last, 0] = 1
+
     return [
+        Case("read an entry", lambda: a[last, 0], x[last, 0].__eq__, "sage_read"),
+        Case("write an entry", write, lambda _: written.to_supports()[last] == [0], "sage_write"),
+        Case("swap_rows", lambda: scratch.swap_rows(0, last), swaps_rows, "sage_swap_rows"),
         Case("rank", lambda: linalg.rank(a), rank.__eq__, "binar_rank"),
         Case("null_space", lambda: linalg.null_space(a), is_null_space, "binar_null_space"),
         Case("solve", lambda: solving.solve(a, b), solves, "binar_solve"),
@@ -98,6 +113,14 @@ def _peers(x: Entries, v: Entries) -> dict[str | None, Work]:
         peers["binar_rank"] = lambda: binar.rank(a)
         peers["binar_null_space"] = lambda: binar.null_space(a)
         peers["binar_solve"] = lambda: binar.solve(a, b)
+    if sage := import_sage():
+        m = sage.matrix(sage.GF(2), x.tolist())
+
+        def write() -> None:
+            m[last, 0] = 1
+
+        peers |= {"sage_read": lambda: m[last, 0], "sage_write": write}
+        peers["sage_swap_rows"] = lambda: m.swap_rows(0, last)
     return peers
 
 

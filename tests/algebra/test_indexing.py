@@ -1,5 +1,6 @@
 """Indexing and assignment, against NumPy's."""
 
+import inspect
 import pickle
 
 import numpy as np
@@ -168,3 +169,39 @@ def test_the_last_of_a_repeated_row_counts_across_launches(device, monkeypatch):
     for row, value in zip(rows, values, strict=True):
         expected[row] = value
     assert_holds(matrix, expected)
+
+
+def test_single_entries_and_rows_that_native_code_serves():
+    """Only a matrix that has been written to before takes that way, and a shared one must not."""
+    rng, entries = np.random.default_rng(3), bits(9, 131)
+    a, kept = Matrix(entries), []
+    for step in range(400):
+        i, k, j, value = (int(rng.integers(-size, size)) for size in (9, 9, 131, 3))
+        a[i, j], entries[i, j] = (
+            [value, value > 0, value * 2**70 + 1][step % 3],
+            [value % 2, value > 0, 1][step % 3],
+        )
+        a.swap_rows(i, k), a.add_row(k, source=i), a.add_row(i, k)
+        entries[[i, k]] = entries[[k, i]]
+        entries[k] ^= entries[i]
+        entries[i] ^= entries[k]
+        assert (a[k, j], a.T[j, k], type(a[k, j])) == (entries[k, j], entries[k, j], int)
+        if step % 7 == 0:
+            kept.append((a.to_limbs() if step % 2 else a.copy(), entries.copy()))
+    for copy, wanted in kept:
+        assert_holds(copy if isinstance(copy, Matrix) else Matrix.from_limbs(copy, 131), wanted)
+    for row, col in (9, 0), (-10, 0), (0, 131), (0, -132), (2**64, 0):
+        for call in (lambda: a[row, col]), (lambda: a.__setitem__((row, col), 1)):  # noqa: B023
+            with pytest.raises(IndexError):
+                call()
+    for arguments, error in (
+        ((0, 9), IndexError),
+        ((True, 0), TypeError),
+        ((0,), TypeError),
+        ((0, 1, 2), TypeError),
+    ):
+        with pytest.raises(error):
+            a.swap_rows(*arguments)
+    assert_holds(a, entries)
+    assert str(inspect.signature(a.add_row)) == "(target, source)"
+    assert Matrix.swap_rows.__doc__ == "Exchange two rows, in place."

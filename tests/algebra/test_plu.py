@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import f2core
 from f2core import Matrix
-from f2core.algebra import triangular
+from f2core.algebra import front_rows, triangular
 from support import assert_holds, bits, of_rank, product
 
 
@@ -55,6 +55,19 @@ def test_several_panels(device, shape):
     entries = of_rank(*shape)
     entries[:, 520:540] = entries[:, 3:23]
     entries[100:150] = entries[20:70]
+    check(entries, device)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cols", "rank"),
+    [(420, 420, 420), (300, 777, 300), (500, 256, 256), (450, 430, 270), (400, 401, 90)],
+)
+def test_steps_that_read_only_the_next_rows(device, rows, cols, rank, monkeypatch):
+    """The first rows are dependent, so that spare ones give pivots."""
+    monkeypatch.setattr(front_rows, "STEP", 128)
+    entries = of_rank(rows, cols, rank)
+    entries[5:12] = entries[:7]
+    assert front_rows.suits(Matrix(entries, device=device))
     check(entries, device)
 
 

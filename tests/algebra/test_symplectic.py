@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import f2core
 from f2core import Matrix
-from f2core.algebra import symplectic
+from f2core.algebra import front_rows, symplectic
 from support import assert_holds, bits, of_rank, product, textbook_rref
 
 
@@ -62,6 +62,16 @@ def test_partners_far_down(device):
     """X operators, and then Z operators: no row pairs with one of its own half."""
     x, z = of_rank(310, 333, 290), of_rank(300, 333, 270, seed=7)
     check(np.block([[x, 0 * x], [0 * z, z]]), device)
+
+
+@pytest.mark.parametrize(
+    ("rows", "qubits", "rank"), [(420, 256, 420), (500, 250, 500), (400, 333, 200), (288, 150, 288)]
+)
+def test_steps_that_read_only_the_next_rows(device, rows, qubits, rank, monkeypatch):
+    monkeypatch.setattr(front_rows, "STEP", 128)
+    entries = of_rank(rows, 2 * qubits, rank)
+    assert front_rows.suits(Matrix(entries, device=device))
+    check(entries, device)
 
 
 def test_the_five_qubit_code_has_one_logical_pair():

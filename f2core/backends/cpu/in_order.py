@@ -10,12 +10,14 @@ Vector = NDArray[np.uint8]
 NO_SPARE_ROW = -1
 
 
-def triangularize(square: HostBlock) -> tuple[HostBlock, Indices]:
-    """(transform, sources): row j of the upper triangular transform @ square is row `sources[j]`
-    of the invertible square, plus earlier rows."""
-    transform, sources = _record_for(square)
-    _engine().triangularize(transform.limbs, sources, square.limbs)
-    return transform, sources
+def triangularize(tall: HostBlock) -> tuple[HostBlock, Indices] | None:
+    """(transform, sources), as `squares.hpp` describes them, or None if a column has no pivot."""
+    transform, sources = _record_for(tall)
+    return (
+        (transform, sources)
+        if _engine().triangularize(transform.limbs, sources, tall.limbs)
+        else None
+    )
 
 
 def pair_rows(gram: HostBlock, seekers: int) -> tuple[HostBlock, Indices, int]:
@@ -24,8 +26,8 @@ def pair_rows(gram: HostBlock, seekers: int) -> tuple[HostBlock, Indices, int]:
     return transform, sources, _engine().pair_rows(transform.limbs, sources, gram.limbs, seekers)
 
 
-def _record_for(square: HostBlock) -> tuple[HostBlock, Indices]:
-    return HostBlock.allocate(square.rows, square.rows), np.empty(square.rows, np.int64)
+def _record_for(block: HostBlock) -> tuple[HostBlock, Indices]:
+    return HostBlock.allocate(block.cols, block.rows), np.empty(block.rows, np.int64)
 
 
 # `rows` is a basis as `growing_basis.hpp` describes it, and then spare rows, whose `pivots` are -1.

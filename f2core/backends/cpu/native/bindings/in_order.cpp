@@ -44,10 +44,10 @@ bool reduce_vector(const Engine& engine, VectorOut residue, LimbsIn rows, Number
 const Bindings bindings([](nb::class_<Engine>& engine) {
   engine.def("add_vector", add_vector).def("reduce_vector", reduce_vector);
   engine.def("triangularize",
-             [](const Engine& self, LimbsOut transform, NumbersOut sources, LimbsIn square) {
-               const int64_t size = square.shape(0);
-               self.run_on(limbs_in(square), triangularize, bits(transform, size, size),
-                           items(sources, size), bits(square, size));
+             [](const Engine& self, LimbsOut transform, NumbersOut sources, LimbsIn tall) {
+               const int64_t rows = tall.shape(0), cols = transform.shape(0);
+               return self.run_on(limbs_in(tall), triangularize, bits(transform, cols, rows),
+                                  items(sources, rows), bits(tall, cols));
              });
   engine.def("pair_rows", [](const Engine& self, LimbsOut transform, NumbersOut sources,
                              LimbsIn gram, int64_t seekers) {

@@ -91,18 +91,18 @@ const Bindings bindings([](nb::class_<Engine>& engine) {
     self.run(find_sectors, checks, bits(tags, checks.cols, 64 * tags.shape(1)),
              items(sectors, checks.cols));
   });
-  engine.def("find_symmetries", [](const Engine& self, NumbersIn starts, ItemsIn listed,
-                                   int64_t rows, int64_t work) {
-    return as_tuple(self.run(find_symmetries, column_lists(starts, listed, rows), work));
-  });
-  engine.def("find_isomorphism", [](const Engine& self, NumbersIn starts, ItemsIn listed,
-                                    int64_t rows, NumbersIn to_starts, ItemsIn to_listed,
-                                    int64_t to_rows, int64_t work) {
-    const ColumnLists from = column_lists(starts, listed, rows);
-    const ColumnLists to = column_lists(to_starts, to_listed, to_rows);
-    require(from.cols == to.cols);
-    return as_tuple(self.run(find_isomorphism, from, to, work));
-  });
+  engine.def("find_symmetries",
+             [](const Engine& self, NumbersIn starts, ItemsIn listed, int64_t rows, int64_t work) {
+               return as_tuple(self.run(find_symmetries, column_lists(starts, listed, rows), work));
+             });
+  engine.def("find_isomorphism",
+             [](const Engine& self, NumbersIn starts, ItemsIn listed, int64_t rows,
+                NumbersIn to_starts, ItemsIn to_listed, int64_t to_rows, int64_t work) {
+               const ColumnLists from = column_lists(starts, listed, rows);
+               const ColumnLists to = column_lists(to_starts, to_listed, to_rows);
+               require(from.cols == to.cols);
+               return as_tuple(self.run(find_isomorphism, from, to, work));
+             });
   engine.def("find_orbits", [](const Engine& self, ItemsIn sets, int64_t size, ItemsIn generators,
                                int64_t cols, int64_t most) {
     require(size > 0 && sets.shape(0) % size == 0 && generators.shape(0) % cols == 0);

@@ -114,11 +114,20 @@ void copy(Context context, BitView target, BitView source) {
 void copy_columns(Context context, BitView target, int64_t to, BitView source, int64_t from,
                   int64_t count) {
   const BitView run{nullptr, 0, target.rows, count};
-  for_each_row(context, run, kBytewiseNanosecondsPerLimb, [&](int64_t row) {
-    uint64_t* out = target.row(row);
-    for (int64_t limb = to / 64; limb < divide_up(to + count, 64); limb++) {
-      out[limb] = spliced_limb(out[limb], limb, source.row(row), to, from, count);
+  if (count == 0) return;
+  const int64_t first = to / 64, last = (to + count - 1) / 64;
+  const int64_t start = from + 64 * (first + 1) - to;  // the source of the first limb in between
+  const int shift = int(start % 64);
+  for_each_row(context, run, kStreamingNanosecondsPerLimb, [&](int64_t row) {
+    uint64_t* const out = target.row(row);
+    const uint64_t* const in = source.row(row);
+    out[first] = spliced_limb(out[first], first, in, to, from, count);
+    // Without a shift, the second term is the limb itself, which changes nothing.
+    const int64_t next = shift != 0, back = -shift & 63, whole = last - first - 1;
+    for (int64_t i = 0, j = start / 64; i < whole; i++, j++) {
+      out[first + 1 + i] = in[j] >> shift | in[j + next] << back;
     }
+    if (last > first) out[last] = spliced_limb(out[last], last, in, to, from, count);
   });
 }
 

@@ -5,8 +5,8 @@
 
 #include "common/relay.h"
 #include "core/bit_operations.hpp"
-#include "decoding/belief_step.hpp"
 #include "core/column_lists.hpp"
+#include "decoding/belief_step.hpp"
 
 namespace f2core {
 

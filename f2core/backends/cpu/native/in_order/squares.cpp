@@ -12,13 +12,14 @@ namespace {
 
 using Rows = std::vector<uint64_t*>;
 
-// A square beside an identity, which records the row operations. A row is known by its address.
+// Rows beside an identity, which records the row operations. A row is known by its address.
 class Recorded {
  public:
   Recorded(Context context, BitView square)
       : kernels_(context.kernels),
         limbs_(square.limbs_per_row()),
-        both_(square.rows, 128 * limbs_) {
+        width_(limbs_ + divide_up(square.rows, 64)),
+        both_(square.rows, 64 * width_) {
     fill_zero(context, both_.view());
     for (int64_t i = 0; i < square.rows; i++) {
       std::copy_n(square.row(i), limbs_, row(i));
@@ -27,7 +28,7 @@ class Recorded {
   }
 
   uint64_t* row(int64_t index) const { return both_.view().row(index); }
-  int64_t number(const uint64_t* address) const { return (address - row(0)) / (2 * limbs_); }
+  int64_t number(const uint64_t* address) const { return (address - row(0)) / width_; }
 
   Rows all() const {
     Rows rows(both_.view().rows);
@@ -43,20 +44,24 @@ class Recorded {
     return -1;
   }
 
+  // A row is mostly zero before the columns in hand, and after the records of the rows so far.
   void add(uint64_t* const* targets, int64_t count, const uint64_t* term) const {
-    kernels_.add_to_rows(targets, count, term, 0, 2 * limbs_);
+    int64_t first = 0, end = width_;
+    while (term[first] == 0) first++;
+    while (term[end - 1] == 0) end--;
+    kernels_.add_to_rows(targets, count, term, first, end);
   }
 
   void write_record(BitView transform, int64_t* sources, const Rows& order) const {
-    for (int64_t i = 0; i < transform.rows; i++) {
-      std::copy_n(order[i] + limbs_, limbs_, transform.row(i));
+    for (int64_t i = 0; i < std::ssize(order); i++) {
+      if (i < transform.rows) std::copy_n(order[i] + limbs_, width_ - limbs_, transform.row(i));
       sources[i] = number(order[i]);
     }
   }
 
  private:
   const Kernels& kernels_;
-  int64_t limbs_;
+  int64_t limbs_, width_;
   ScratchMatrix both_;
 };
 
@@ -67,17 +72,19 @@ int64_t find_holders(Rows& holders, const Rows& rows, int64_t col) {
 
 }  // namespace
 
-void triangularize(Context context, BitView transform, int64_t* sources, BitView square) {
-  const Recorded rows(context, square);
-  Rows waiting = rows.all(), holders(square.rows), order;
-  for (int64_t col = 0; col < square.cols; col++) {
+bool triangularize(Context context, BitView transform, int64_t* sources, BitView tall) {
+  const Recorded rows(context, tall);
+  Rows waiting = rows.all(), holders(tall.rows), order;
+  for (int64_t col = 0; col < tall.cols; col++) {
     const int64_t count = find_holders(holders, waiting, col);
-    if (count == 0) throw std::invalid_argument("the square is singular");
+    if (count == 0) return false;
     rows.add(holders.data() + 1, count - 1, holders[0]);
     order.push_back(holders[0]);
     waiting.erase(std::ranges::find(waiting, holders[0]));
   }
+  order.insert(order.end(), waiting.begin(), waiting.end());
   rows.write_record(transform, sources, order);
+  return true;
 }
 
 // Only rows of the Gram matrix are updated. That keeps the products among the waiting rows right,

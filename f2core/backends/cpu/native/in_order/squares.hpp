@@ -6,9 +6,10 @@
 
 namespace f2core {
 
-// Makes transform * square upper triangular, by adding only earlier rows to each row. Row j of that
-// comes from row sources[j] of the square. Throws if the square is singular.
-void triangularize(Context context, BitView transform, int64_t* sources, BitView square);
+// Makes transform * tall an upper triangular square, by adding only earlier rows to each row. Row j
+// of that comes from row sources[j], and the rows that give none follow in `sources`, in order.
+// Returns false if some column has no pivot.
+bool triangularize(Context context, BitView transform, int64_t* sources, BitView tall);
 
 // Symplectic Gram-Schmidt, on the rows whose products are `gram`. Each of the first `seekers` rows,
 // unless it has been taken, takes as its partner the first row that it pairs with. Returns the

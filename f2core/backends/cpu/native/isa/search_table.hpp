@@ -10,6 +10,7 @@ constexpr SearchKernels kSearchKernels{.add_where_set = add_where_set,
                                        .weigh_rows = weigh_rows,
                                        .lightest_of_two = lightest_sum<2>,
                                        .lightest_of_four = lightest_sum<4>,
-.next_light_pair = next_light_pair, .count_pairs = count_pairs};
+                                       .next_light_pair = next_light_pair,
+                                       .count_pairs = count_pairs};
 
 }  // namespace f2core::F2CORE_ISA

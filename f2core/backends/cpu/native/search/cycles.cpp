@@ -4,7 +4,8 @@ namespace f2core {
 
 constexpr int kRandomRoots = 3;
 
-CheckGraph::CheckGraph(const std::vector<std::vector<int32_t>>& checks_of_column, int64_t checks, BitView logicals)
+CheckGraph::CheckGraph(const std::vector<std::vector<int32_t>>& checks_of_column, int64_t checks,
+                       BitView logicals)
     : has_tags(logicals.rows > 0), edges_of_node(checks + 1) {
   if (checks_of_column.empty()) return;
   std::vector<uint64_t> tags(checks_of_column.size());

@@ -18,7 +18,8 @@ class CheckGraph {
   };
 
   // `logicals` has at most 64 rows.
-  CheckGraph(const std::vector<std::vector<int32_t>>& checks_of_column, int64_t checks, BitView logicals);
+  CheckGraph(const std::vector<std::vector<int32_t>>& checks_of_column, int64_t checks,
+             BitView logicals);
 
   bool has_tags;
   std::vector<std::vector<Edge>> edges_of_node;

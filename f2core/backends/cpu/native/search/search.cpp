@@ -11,7 +11,8 @@ void search_words(Context context, SearchRecord& record, WordProblem problem,
                   SearchOptions options) {
   const Tableau start(context, problem.reduced, problem.logicals);
   const TannerGraph graph(context, options.is_uniform ? BitView{} : problem.checks);
-  const CheckGraph check_graph(graph.checks_of_column, graph.columns_of_check.size(), problem.logicals);
+  const CheckGraph check_graph(graph.checks_of_column, graph.columns_of_check.size(),
+                               problem.logicals);
   const int64_t length = Searcher::chain_trials(start, options.is_uniform);
   const int64_t chains = (options.trials - 1) / length + 1;
   const double nanoseconds = 0.3 * start.elimination_cycles() * options.trials;
