@@ -9,6 +9,7 @@ from f2core.bench import (
     algebra_suite,
     batch_suite,
     call_suite,
+    cliff_suite,
     codeword_suite,
     cpu_suite,
     decoder_suite,
@@ -78,6 +79,7 @@ SUITES: dict[str, Callable[[Sizes, Sequence[str]], Results]] = {
     "sparse-layers": _sized(layer_suite.run),
     "sgemm": _sized(sgemm_suite.run),
     "dispatch": _sized(dispatch_suite.run),
+    "cliffs": _sized(cliff_suite.run),
     "files": file_suite.run,
     "distributed": _sized(_run_distributed),
 }
@@ -89,7 +91,7 @@ def describe_machine(suites: Sequence[str]) -> tuple[dict[str, Any], float]:
     try:
         device = gpu.get(0).device.facts.name
     except BackendUnavailableError:
-        if any(not name.startswith(("cpu", "files", "distributed")) for name in suites):
+        if any(not name.startswith(("cpu", "cliffs", "files", "distributed")) for name in suites):
             raise
         device = None
     start_up = time.perf_counter() - start

@@ -12,6 +12,7 @@ from f2core import Matrix
 from f2core.bench import (
     batch_suite,
     checks,
+    cliff_suite,
     decoder_suite,
     distance_suite,
     layer_suite,
@@ -85,11 +86,30 @@ def test_bench_of_small_calls_batches_and_codes(run, monkeypatch):
     monkeypatch.setattr(batch_suite, "PATTERNS", 300)
     monkeypatch.setattr(distance_suite, "RATE_SECONDS", 0)
     monkeypatch.setattr(distance_suite, "LONGEST_SECONDS", {"cpu": 0})
+    monkeypatch.setattr(distance_suite, "DENSE_SECONDS", 0)
     suites = "cpu-calls", "cpu-batch", "cpu-distance"
     status, output, _ = run("bench", *suites, "--sizes", "33", "--json")
     results = json.loads(output)["results"]
     assert (status, {result["suite"] for result in results}) == (0, set(suites))
     assert all(result["correct"] for result in results)
+
+
+def test_bench_of_cliffs_runs_every_operation_and_finds_a_planted_step(run, monkeypatch):
+    def planted(a):
+        return lambda: "slow" if a.shape == (33, 33) else None
+
+    def clock(self, call, samples):
+        return 4e-4 if isinstance(call(), str) else 1e-4
+
+    monkeypatch.setitem(cliff_suite.OPERATIONS, "planted", planted)
+    monkeypatch.setattr(cliff_suite._Survey, "_time", clock)
+    monkeypatch.setattr(cliff_suite, "BATCH_BITS", {"cpu": 9999, "cuda": 9999})
+    status, output, _ = run("bench", "cliffs", "--sizes", "40", "--json")
+    *cliffs, total = (r for r in json.loads(output)["results"] if r["case"].startswith("cpu"))
+    assert (status, total["notes"]["cliffs"]) == (0, len(cliffs))
+    assert {(r["case"], r["size"]) for r in cliffs} == {
+        (f"cpu: planted, {kind}", 33) for kind in ("square", "low-rank", "sparse", "repeated")
+    }
 
 
 @pytest.mark.slow
