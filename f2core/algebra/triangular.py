@@ -74,7 +74,7 @@ def _resized(matrix: Matrix, rows: int, cols: int) -> Matrix:
 
 
 def _assemble(steps: list[_Step], positions: Indices, lower: Matrix, upper: Matrix) -> None:
-    """The steps give the last pivots. `positions` has the place in `lower` of each of their rows."""
+    """The steps give the last pivots. `positions` has the place of each row in `lower`."""
     (rows, end), cols = lower.shape, upper.shape[1]
     while steps:
         step = steps.pop()

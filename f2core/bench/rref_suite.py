@@ -142,7 +142,8 @@ def _thin_pivots(device: str) -> Matrix:
 
 def _repeated_columns(device: str) -> Matrix:
     rows, cols = THIN_SHAPE
-    return Matrix.random(rows, rows, device=device)[:, np.arange(cols) // (cols // rows)]
+    square = Matrix.random(rows, rows, device=device)
+    return Matrix(square[:, np.arange(cols) // (cols // rows)])
 
 
 def _beside_dense(case: str, a: Matrix) -> Measurement:

@@ -44,6 +44,40 @@ def chessboard(m: int, n: int, rooks: int) -> Any:
     return boundary((n * rows[:, None] + cols).reshape(-1, rooks))
 
 
+def _filtration(values: NDArray[Any], sizes: NDArray[Any], faces: NDArray[Any]) -> Any:
+    """Each cell in turn has so many of `faces`. They go in order of value, and then of size."""
+    import scipy.sparse
+
+    place = np.argsort(np.lexsort((sizes, values)))
+    ones = np.ones(len(faces), np.uint8), (place[faces], place.repeat(sizes))
+    return scipy.sparse.csc_array(ones, (len(place), len(place)))
+
+
+def rips(count: int) -> Any:
+    """The filtration of all the edges and triangles on random points of a sphere."""
+    points = np.random.default_rng(0).normal(size=(count, 3))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    ascends = np.arange(count)[:, None] < np.arange(count)
+    edges, triangles = np.argwhere(ascends), np.argwhere(ascends[:, :, None] & ascends)
+    numbers = count - 1 + ascends.cumsum().reshape(count, count)
+    sides = numbers[triangles[:, [0, 0, 1]], triangles[:, [1, 2, 2]]]
+    values = np.r_[np.zeros(count), np.linalg.norm(np.diff(points[edges], axis=1), axis=2)[:, 0]]
+    sizes = np.repeat([0, 2, 3], [count, len(edges), len(triangles)])
+    return _filtration(np.r_[values, values[sides].max(1)], sizes, np.r_[edges.flat, sides.flat])
+
+
+def cubical(picture: NDArray[Any]) -> Any:
+    """The filtration of a periodic grid with these values at its vertices."""
+    values = picture
+    for axis in range(picture.ndim):  # puts a cell between each two, with the larger value
+        values = np.maximum(values.repeat(2, axis), np.roll(values.repeat(2, axis), -1, axis))
+    numbers = np.arange(values.size).reshape(values.shape)
+    steps = itertools.product(range(values.ndim), (-1, 1))
+    neighbours = np.stack([np.roll(numbers, step, axis) for axis, step in steps], -1)
+    are_faces = np.moveaxis(np.indices(values.shape) % 2 == 1, 0, -1).repeat(2, -1)
+    return _filtration(values.ravel(), are_faces.sum(-1).ravel(), neighbours[are_faces])
+
+
 def sieve(rows: int, weight: int = 40, seed: int = 1) -> Any:
     """A factoring sieve's relations: small primes are common, and 200 rows are spare."""
     cols = rows - 200

@@ -64,11 +64,16 @@ def vector_entries(data: Any) -> NDArray[np.uint8]:
     return np.unpackbits(row.limbs.view(np.uint8), count=row.cols, bitorder="little")
 
 
-def to_csr(block: HostBlock) -> Any:
+def import_scipy(user: str) -> Any:
     try:
         import scipy.sparse
     except ImportError as error:
-        raise ImportError("to_scipy() needs SciPy: pip install scipy") from error
+        raise ImportError(f"{user} needs SciPy: pip install scipy") from error
+    return scipy.sparse
+
+
+def to_csr(block: HostBlock) -> Any:
+    scipy = import_scipy("to_scipy()")
     starts, cols = coordinates.compressed_rows(block)
     ones = np.ones(len(cols), np.uint8)
-    return scipy.sparse.csr_array((ones, cols, starts), shape=(block.rows, block.cols))
+    return scipy.csr_array((ones, cols, starts), shape=(block.rows, block.cols))

@@ -23,7 +23,7 @@ def from_positions(shape: tuple[int, int], rows: NDArray[Any], cols: NDArray[Any
     return result
 
 
-def from_scipy(data: Any) -> SparseMatrix:
+def from_scipy(data: Any, *, as_transpose: bool = False) -> SparseMatrix:
     """Of a 2-D array or matrix in any of SciPy's formats."""
     if len(data.shape) != 2:
         raise conversion.not_two_dimensional(data.shape)
@@ -31,13 +31,14 @@ def from_scipy(data: Any) -> SparseMatrix:
     if data.format in sparse_entries.COMPRESSED_FORMATS:
         given = sparse_entries.compressed(data)
         result, values = _from_compressed(shape, given), given.values
+        as_transpose ^= given.as_columns
     else:
         rows, cols, values = sparse_entries.positions(data)
         odd, are_integers = sparse_entries.low_bits(values)
         listed = _from_positions(shape, rows, cols, odd) if are_integers else None
         result = listed or sparse_entries.raise_first_fault(shape, rows, cols, values)
     sparse_entries.refuse_repeated_truths(values, lambda: len(result.occupied.columns))
-    return result
+    return transposed(result) if as_transpose else result
 
 
 def transposed(a: SparseMatrix) -> SparseMatrix:
@@ -72,6 +73,7 @@ def _from_positions(
 
 
 def _from_compressed(shape: tuple[int, int], given: sparse_entries.Compressed) -> SparseMatrix:
+    """Its rows are the given lines, even if those are columns."""
     lines, width = shape[::-1] if given.as_columns else shape
     across = _Side(given.items, width)
     odd, are_integers = sparse_entries.low_bits(given.values)
@@ -79,5 +81,4 @@ def _from_compressed(shape: tuple[int, int], given: sparse_entries.Compressed) -
     if part is None or not (are_integers and across.is_inside):
         sparse_entries.raise_compressed_fault(shape, given)
     column_numbers = across.in_the_whole(part.column_numbers)
-    result = SparseMatrix((lines, width), part.occupied, part.row_numbers, column_numbers)
-    return transposed(result) if given.as_columns else result
+    return SparseMatrix((lines, width), part.occupied, part.row_numbers, column_numbers)

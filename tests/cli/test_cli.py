@@ -17,6 +17,7 @@ from f2core.bench import (
     distance_suite,
     layer_suite,
     measurement,
+    ordered_suite,
     osd_suite,
     proof_suite,
     sparse_suite,
@@ -146,6 +147,16 @@ def test_bench_of_sparse_input(run, monkeypatch, tmp_path):
         0,
         [True] * 7,
     )
+
+
+def test_bench_of_ordered_reduction(run, monkeypatch, tmp_path):
+    pytest.importorskip("scipy")
+    for name, value in {"RIPS_POINTS": 9, "PICTURE_SIDE": 3, "SIMPLEX_VERTICES": 7}.items():
+        monkeypatch.setattr(ordered_suite, name, value)
+    f2core.save(path := str(tmp_path / "s.mtx"), Matrix.random(9, 5, 1))
+    for files, count in ([], 6), (["--files", path], 1):
+        output = run("bench", "cpu-ordered", "--json", *files)[1]
+        assert [result["correct"] for result in json.loads(output)["results"]] == [True] * count
 
 
 @pytest.mark.slow

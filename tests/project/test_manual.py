@@ -4,6 +4,7 @@ import contextlib
 import doctest
 import importlib.util
 import json
+import operator
 import os
 import re
 import subprocess
@@ -54,12 +55,17 @@ def test_command_lines(page, tmp_path):
 
 
 WITHOUT_EXAMPLES = {"DistanceBound", "LightWord", "dem_matrices", "low_weight", "osd"}
+WITH_EXAMPLES = [
+    *(f"codes.{name}" for name in sorted({*f2core.codes.__all__} - WITHOUT_EXAMPLES)),
+    *("sparse.lows", "sparse.null_space", "sparse.reduce"),
+]
 
 
-@pytest.mark.parametrize("name", sorted({*f2core.codes.__all__} - WITHOUT_EXAMPLES))
-def test_the_examples_in_docstrings(name):
-    pytest.importorskip("stim")
-    examples = doctest.DocTestFinder().find(getattr(f2core.codes, name), module=False, globs={})
+@pytest.mark.parametrize("path", WITH_EXAMPLES)
+def test_the_examples_in_docstrings(path):
+    pytest.importorskip("stim" if path.startswith("codes") else "scipy")
+    value = operator.attrgetter(path)(f2core)
+    examples = doctest.DocTestFinder().find(value, module=False, globs={})
     results = [doctest.DocTestRunner().run(example) for example in examples]
     assert sum(result.attempted for result in results) > 0
     assert not any(result.failed for result in results)

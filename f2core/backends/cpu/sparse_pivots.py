@@ -13,7 +13,7 @@ FEWEST_TRACKED_ONES = 1 << 16  # fewer take no noticeable time, and report no pr
 
 
 @contextlib.contextmanager
-def _tracked(label: str, a: SparseRows) -> Iterator[Engine]:
+def tracked(label: str, a: SparseRows) -> Iterator[Engine]:
     if len(a.columns) < FEWEST_TRACKED_ONES:
         yield _engine()
     else:
@@ -46,7 +46,7 @@ class SparsePivots:
     def form_core(self, as_transpose: bool) -> HostBlock:
         shape = self.core_shape[::-1] if as_transpose else self.core_shape
         core = HostBlock.allocate(*shape)
-        with _tracked("dense core", self._a) as engine:
+        with tracked("dense core", self._a) as engine:
             engine.form_core(self._native, core.limbs, as_transpose)
         return core
 
@@ -65,6 +65,6 @@ def find(
 ) -> SparsePivots | None:
     """None if the core would be too large. `dense_rate` is in bit products a nanosecond."""
     most_bytes = host_memory.USABLE_BYTES // 2
-    with _tracked("sparse elimination", a) as engine:
+    with tracked("sparse elimination", a) as engine:
         native = engine.reduce_sparse(*a, most_core_bits, dense_rate, most_bytes, not for_rank_only)
     return None if native is None else SparsePivots(a, native)

@@ -5,6 +5,7 @@
 
 #include "bindings/buffer.hpp"
 #include "bindings/engine.hpp"
+#include "sparse/ordered.hpp"
 #include "sparse/reduction.hpp"
 
 namespace f2core::sparse {
@@ -130,21 +131,52 @@ void bind_reduction(nb::class_<Engine>& engine) {
   });
 }
 
+NumberedColumns numbered(const Engine& engine, NumbersIn starts, IndicesIn<int32_t> rows,
+                         NumbersIn column_numbers, NumbersIn row_numbers) {
+  const Lists columns = tidy_lists(engine, starts, rows, row_numbers.shape(0));
+  const int64_t* end = columns.starts + columns.count + 1;
+  require(std::adjacent_find(columns.starts, end) == end);
+  return {columns, items(column_numbers, columns.count), items(row_numbers, columns.width)};
+}
+
+auto to_python(OwnedLists lists) {
+  return std::make_tuple(to_numpy(std::move(lists.starts)), to_numpy(std::move(lists.items)));
+}
+
+void bind_ordered_reduction(nb::class_<Engine>& engine) {
+  engine.def("lows", [](const Engine& self, NumbersIn starts, IndicesIn<int32_t> rows,
+                        NumbersIn column_numbers, NumbersIn row_numbers, int64_t most_bytes,
+                        double with_a_complex, double otherwise) {
+    auto found = self.run(lows, numbered(self, starts, rows, column_numbers, row_numbers),
+                          Patience{with_a_complex, otherwise}, most_bytes);
+    return found ? std::optional(to_numpy(std::move(*found))) : std::nullopt;
+  });
+  engine.def("reduce_in_order", [](const Engine& self, NumbersIn starts, IndicesIn<int32_t> rows,
+                                   NumbersIn column_numbers, NumbersIn row_numbers,
+                                   int64_t most_bytes, bool wants_r, bool wants_v) {
+    const Wanted wanted = !wants_r ? Wanted::kKernel : wants_v ? Wanted::kBoth : Wanted::kReduced;
+    auto [r, v] =
+        self.run(reduce_in_order, numbered(self, starts, rows, column_numbers, row_numbers), wanted,
+                 most_bytes);
+    return std::make_tuple(to_python(std::move(r)), to_python(std::move(v)));
+  });
+}
+
 const Bindings bindings([](nb::class_<Engine>& engine) {
   bind_conversions<int32_t>(engine);
   bind_conversions<int64_t>(engine);
   bind_reduction(engine);
+  bind_ordered_reduction(engine);
   engine.def("renumber", [](const Engine& self, NumbersIn values) {
     const int64_t count = values.shape(0);
     Array<int32_t> places(count);
     Array<int64_t> distinct = self.run(renumber, items(values, count), count, places.data());
     return std::make_tuple(to_numpy(std::move(places)), to_numpy(std::move(distinct)));
   });
-  engine.def("transpose_sparse", [](const Engine& self, NumbersIn starts,
-                                    IndicesIn<int32_t> columns, int64_t cols) {
-    OwnedLists lists = self.run(transposed, tidy_lists(self, starts, columns, cols));
-    return std::make_tuple(to_numpy(std::move(lists.starts)), to_numpy(std::move(lists.items)));
-  });
+  engine.def("transpose_sparse",
+             [](const Engine& self, NumbersIn starts, IndicesIn<int32_t> columns, int64_t cols) {
+               return to_python(self.run(transposed, tidy_lists(self, starts, columns, cols)));
+             });
 });
 
 }  // namespace
