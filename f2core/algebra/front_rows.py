@@ -31,12 +31,12 @@ Stages = Callable[[int, int], AbstractContextManager[None]]
 class Factors(NamedTuple):
     """a[order] == lower @ upper, plus `rest` in the last rows and columns.
 
-    The two factors have room for the pivots of `rest` too, and are zero there.
+    `lower` has room for the pivots of `rest` too, and is zero there.
     """
 
     order: Indices
     lower: Matrix
-    upper: Matrix
+    upper: list[Matrix]  # bands of its rows, without leading columns that are zero
     rest: Matrix
 
 
@@ -82,7 +82,7 @@ def factor(a: Matrix, stages: Stages) -> Factors:
     """The columns before `top` hold the lower factor."""
     work, (rows, cols) = _Work(snapshot_of(a).private_copy()), a.shape
     backend, order = work.backend, np.arange(rows)
-    upper = backend.constant(min(rows, cols), cols, 0)
+    upper = []
     while (end := (top := work.top) + STEP) <= min(rows - SPARE_ROWS, cols):
         square = backend.to_host(work.front.column_window(top, end))
         if (found := in_order.triangularize(square)) is None:
@@ -95,7 +95,7 @@ def factor(a: Matrix, stages: Stages) -> Factors:
         both.limbs[STEP:, : inverse.limbs.shape[1]] = inverse.limbs
         with stages(top, end):
             given, panel = backend.from_host(both), work.rest.column_window(top, end)
-            band = upper.window(range(top, end), range(top, cols))
+            band = backend.empty(STEP, cols - top)
             operands = given.row_window(range(STEP)), work.front.column_window(top, cols)
             backend.multiply(band, *operands, b_transposed=False, accumulate=False)
             multipliers = work.product(panel, given.window(range(STEP, 2 * STEP), range(STEP)))
@@ -104,13 +104,14 @@ def factor(a: Matrix, stages: Stages) -> Factors:
                 later = work.rest.column_window(end, cols)
                 operands = multipliers, band.column_window(STEP, band.cols)
                 backend.multiply(later, *operands, b_transposed=False, accumulate=True)
+            upper.append(wrap(Storage(backend, band)))
             order[top : top + len(sources)] = order[top + sources]
             work.advance(sources, STEP)
     later = work.rest.column_window(work.top, cols)
     rest = work.matrix(later)
     backend.add(later, later, later)
     lower = wrap(Storage(backend, work.block))
-    return Factors(order, lower, wrap(Storage(backend, upper)), rest)
+    return Factors(order, lower, upper, rest)
 
 
 def pair(a: Matrix, stages: Stages) -> tuple[list[tuple[Matrix, Matrix]], Matrix]:

@@ -42,12 +42,12 @@ def plu(a: Any) -> tuple[Indices, Matrix, Matrix]:
             return stage(before - after)
 
         order, done, rests = np.arange(rows), 0, [matrix]
-        lower, upper = matrix[:, :0], matrix[:0]
+        lower, bands = matrix[:, :0], list[Matrix]()
         if front_rows.suits(matrix):
-            order, lower, upper, rests[0] = front_rows.factor(matrix, stages)
+            order, lower, bands, rests[0] = front_rows.factor(matrix, stages)
             done = rows - len(rests[0])
         if 2 * done < min(rows, cols):  # the other steps need the room
-            lower, upper = _resized(lower, rows, done), _resized(upper, done, cols)
+            lower = _resized(lower, done)
         steps = _eliminate(rests.pop(), stage)
     sources = np.concatenate([np.empty(0, np.int64), *(step.sources for step in steps)])
     later, rank = (
@@ -57,32 +57,35 @@ def plu(a: Any) -> tuple[Indices, Matrix, Matrix]:
     order[done:] = order[done + later]
     if done:
         lower[done:] = lower[done + later]
-    lower = _resized(lower, rows, rank)
-    upper = _resized(upper, rank, cols)
-    _assemble(steps, np.argsort(later) + done, lower, upper)
+    lower = _resized(lower, rank)
+    bands += [step.band for step in steps]
+    _add_multipliers(lower, steps, np.argsort(later) + done)
+    upper = Matrix.zeros(rank, cols, device=matrix.device)
+    while bands:
+        band = bands.pop()
+        upper[rank - len(band) : rank, cols - band.shape[1] :] = band
+        rank -= len(band)
     return order, lower, upper
 
 
-def _resized(matrix: Matrix, rows: int, cols: int) -> Matrix:
+def _resized(matrix: Matrix, cols: int) -> Matrix:
     """Cut short, or filled up with zeros."""
-    if rows <= len(matrix) and cols <= matrix.shape[1]:
-        return matrix if matrix.shape == (rows, cols) else matrix[:rows, :cols]
-    result = Matrix.zeros(rows, cols, device=matrix.device)
-    if 0 not in matrix.shape:
-        result[: len(matrix), : matrix.shape[1]] = matrix
+    if cols <= matrix.shape[1]:
+        return matrix if cols == matrix.shape[1] else matrix[:, :cols]
+    result = Matrix.zeros(len(matrix), cols, device=matrix.device)
+    result[:, : matrix.shape[1]] = matrix
     return result
 
 
-def _assemble(steps: list[_Step], positions: Indices, lower: Matrix, upper: Matrix) -> None:
+def _add_multipliers(lower: Matrix, steps: list[_Step], positions: Indices) -> None:
     """The steps give the last pivots. `positions` has the place of each row in `lower`."""
-    (rows, end), cols = lower.shape, upper.shape[1]
+    rows, end = lower.shape
     while steps:
         step = steps.pop()
         start = end - len(step.band)
         taken = np.empty(rows - start, np.int64)
         taken[positions[step.rows] - start] = np.arange(rows - start)
         lower[start:, start:end] = step.multipliers[taken]
-        upper[start:end, cols - step.band.shape[1] :] = step.band
         end = start
 
 

@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import itertools
+import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -26,8 +27,7 @@ Work = Callable[[], Any]
 def run(files: Sequence[str]) -> Iterator[Measurement]:
     """With files, it finds the left kernel of each, and nothing else."""
     with settings.config(backend="cpu", threads=1):
-        results = [*map(_kernel, files)] or [*_filtrations()]
-    yield from results
+        yield from map(_kernel, files) if files else _filtrations()
 
 
 def _filtrations() -> Iterator[Measurement]:
@@ -50,18 +50,24 @@ def _pairs(name: str, s: Any, peers: dict[str, Work], *, reduces: bool) -> Itera
     calls: dict[str, Work] = {"lows": partial(sparse.lows, s), "rank": partial(linalg.rank, s)}
     if reduces:
         calls["reduce with v"] = partial(sparse.reduce, s, transform=True)
-    timings = dict(zip(calls | peers, time_calls(*calls.values(), *peers.values()), strict=True))
-    lows, theirs = timings["lows"].result, {peer: timings[peer] for peer in peers}
+    timings = dict(zip(calls, time_calls(*calls.values()), strict=True))
+    lows, theirs = timings["lows"].result, {peer: _once(call) for peer, call in peers.items()}
     ends = np.flatnonzero(lows >= 0)
     pairs = {*zip(lows[ends].tolist(), ends.tolist(), strict=True)}
     is_right = {
         "lows": len(np.union1d(lows[ends], ends)) == 2 * len(ends)
-        and ("lophat" not in peers or timings["lophat"].result.paired == pairs),
+        and ("lophat" not in peers or theirs["lophat"].result.paired == pairs),
         "rank": timings["rank"].result == len(ends),
         "reduce with v": reduces and _is_reduction(s, timings["reduce with v"].result, lows),
     }
     for case, call in calls.items():
         yield _result(f"{case}, {name}", call, timings[case], is_right[case], theirs)
+
+
+def _once(call: Work) -> Timing:
+    """For a peer that takes many seconds."""
+    start, result = time.perf_counter(), call()
+    return Timing(seconds := time.perf_counter() - start, seconds, result)
 
 
 def _is_reduction(s: Any, result: tuple[Any, Any], lows: NDArray[Any]) -> bool:
