@@ -225,9 +225,10 @@ def test_both_backends_have_a_method_for_every_operation():
     for module in pkgutil.iter_modules(operations.__path__):
         defined = vars(importlib.import_module(f"{operations.__name__}.{module.name}")).values()
         kinds = {k for k in defined if isinstance(k, type) and issubclass(k, operations.Operation)}
-        for backend in cpu, gpu:
+        kinds = {k for k in kinds if not k.__subclasses__()}
+        for backend in (cpu, gpu) if kinds else ():  # a module may hold only a base class
             methods = importlib.import_module(f"{backend.__name__}.methods.{module.name}").METHODS
-            assert {m.operation for m in methods} == {k for k in kinds if not k.__subclasses__()}
+            assert {m.operation for m in methods} == kinds
 
 
 def test_config_belongs_to_one_thread_or_task():

@@ -27,16 +27,22 @@ def card(seconds):
     """With a watchdog and this limit, or with none. It gives a count of each kernel's launches."""
     floats, launches = gpu.get(0).floats, Counter()
     device, launch = floats.device, floats.device.launch
+    launch_shaped = device.launch_shaped
     facts = device.facts._replace(watchdog=seconds is not None)
 
     def counted(stream, kernel, *others):
         launches[kernel] += 1
         launch(stream, kernel, *others)
 
+    def counted_shaped(stream, grid, *others):
+        launches[grid[0]] += 1
+        launch_shaped(stream, grid, *others)
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(watchdog, "LAUNCH_SECONDS", seconds)
         patch.setattr(device, "facts", facts)
         patch.setattr(device, "launch", counted)
+        patch.setattr(device, "launch_shaped", counted_shaped)
         patch.setattr(device, "products", ProductPlanner(facts, device.records))
         patch.setattr(floats, "planner", FloatPlanner(facts, device.records))
         floats.recipe.cache_clear()
@@ -83,7 +89,8 @@ def test_batches():
     a = MatrixBatch.random(5, 20, 20, seed=1, device="cuda")
     assert_same_when_cut(lambda: [a @ a], "batch_multiply")
     assert_same_when_cut(lambda: [a.T], "batch_transpose")
-    assert_same_when_cut(a.to("cpu").rref, "batch_eliminate")
+    for rows, kernel in {20: "batch_small", 50: "batch_eliminate", 1030: "batch_large"}.items():
+        assert_same_when_cut(MatrixBatch.random(5, rows, 20, seed=1).rref, kernel)
 
 
 # With no time, a warp pauses after each step. With a little, it pauses at odd places.
