@@ -168,14 +168,22 @@ class Matrix(Protocols):
 
     def add_row(self, target: SupportsIndex, source: SupportsIndex) -> None:
         """Add row `source` to row `target`, in place. A row added to itself becomes zero."""
-        if sys.getrefcount(self) <= temporaries.FROM_NATIVE_CODE:
+        if sys.getrefcount(self) <= temporaries.IN_CALL:
             temporaries.refuse_call(self)
-        self._change_lines(self._storage.backend.add_row, target, source, 0)
+        self._add_row(target, source)
 
     def swap_rows(self, i: SupportsIndex, j: SupportsIndex) -> None:
         """Exchange two rows, in place."""
-        if sys.getrefcount(self) <= temporaries.FROM_NATIVE_CODE:
+        if sys.getrefcount(self) <= temporaries.IN_CALL:
             temporaries.refuse_call(self)
+        self._swap_rows(i, j)
+
+    # Native code stands in front of these two. It cannot count references for the public ones,
+    # since a debugger adds a reference to each call of a native method.
+    def _add_row(self, target: SupportsIndex, source: SupportsIndex) -> None:
+        self._change_lines(self._storage.backend.add_row, target, source, 0)
+
+    def _swap_rows(self, i: SupportsIndex, j: SupportsIndex) -> None:
         self._change_lines(self._storage.backend.swap_rows, i, j, 0)
 
     def swap_columns(self, i: SupportsIndex, j: SupportsIndex) -> None:
@@ -363,7 +371,7 @@ class Matrix(Protocols):
 
 
 _wrap, _from_block = Matrix._wrap, Matrix._from_block
-# Native code now stands in front of indexing, `add_row` and `swap_rows`: see bindings/entries.cpp.
+# Native code stands in front of indexing, `_add_row` and `_swap_rows`: see bindings/entries.cpp.
 cpu.Engine.add_shortcuts(Matrix, Storage, HostBlock, vars(holder))
 
 

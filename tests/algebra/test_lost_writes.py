@@ -1,6 +1,7 @@
 """A write to a matrix takes effect, or raises."""
 
 import operator
+import sys
 import types
 
 import numpy as np
@@ -29,10 +30,15 @@ A = bits(4, 7)
     ],
 )
 @pytest.mark.parametrize("frame", ["{}", "def often(a):\n for _ in range(99): {}\noften(a)"])
-def test_a_write_to_a_copy_with_no_name_raises(device, statement, frame):
-    a = Matrix(A, device=device)
-    with pytest.raises(ValueError, match="this write would be lost"):
-        exec(frame.format(statement), {"a": a, "f2core": f2core})
+@pytest.mark.parametrize("profiler", [None, lambda *_: None])
+def test_a_write_to_a_copy_with_no_name_raises(device, statement, frame, profiler):
+    a, earlier = Matrix(A, device=device), sys.getprofile()
+    sys.setprofile(profiler)
+    try:
+        with pytest.raises(ValueError, match="this write would be lost"):
+            exec(frame.format(statement), {"a": a, "f2core": f2core})
+    finally:
+        sys.setprofile(earlier)
     assert_holds(a, A)
 
 

@@ -186,8 +186,8 @@ void add_shortcuts(nb::handle matrix, nb::object storage, nb::object block,
              {block, "cols"}};
   Shortcut<read_entry, 1>::install(matrix, "__getitem__", "key");
   Shortcut<write_entry, 2>::install(matrix, "__setitem__", "key, value");
-  Shortcut<change_rows<false>, 2>::install(matrix, "add_row", "target, source");
-  Shortcut<change_rows<true>, 2>::install(matrix, "swap_rows", "i, j");
+  Shortcut<change_rows<false>, 2>::install(matrix, "_add_row", "target, source");
+  Shortcut<change_rows<true>, 2>::install(matrix, "_swap_rows", "i, j");
 }
 
 const Bindings bindings([](nb::class_<Engine>& engine) {
