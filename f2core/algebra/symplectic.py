@@ -40,6 +40,9 @@ def symplectic_basis(a: Any) -> Parts:
                     rest, lambda i, j: stage((rows - i) ** 2 - (rows - j) ** 2)
                 )
                 rounds = [(p, q, nothing) for p, q in pairs]
+            if len(rest) > 2 * SEEKERS and len(kept := pivot_columns(rest.T)) < len(rest):
+                with stage(len(rest) ** 2 - len(kept) ** 2):
+                    rest = rest[kept]
             while len(rest) > 2 * SEEKERS:
                 parts, others = _pair_first_rows(rest)
                 with stage(len(rest) ** 2 - len(others) ** 2):
@@ -47,9 +50,6 @@ def symplectic_basis(a: Any) -> Parts:
                     rest = rest[others]
                     p, q, alone = parts
                     multiply_into(rest, _form(rest, vstack([q, p])), vstack([p, q]), True)
-                if len(alone) and not (weights := rest.count_nonzero(1)).all():
-                    with stage(len(rest) ** 2 - int(np.count_nonzero(weights)) ** 2):
-                        rest = rest[weights > 0]  # dependent rows have become zero
     p, q, alone = _pair(rest, len(rest))[0]
     if rounds:
         p, q, alone = map(vstack, zip(*rounds, (p, q, alone), strict=True))
