@@ -1,12 +1,11 @@
 """The steps of a PLU and of a symplectic basis that need to look only at the next few rows.
 
 In a dense matrix, those rows hold the earliest pivot of each of the next columns, and the first
-partner of each of the next rows. So the CPU can decide a whole step from one small square, and the
-matrix is updated in place. Each function stops at the first step for which that is not so.
+partner of each of the next rows. So one small square decides a whole step, and the matrix is
+updated in place. Each function stops at the first step for which that is not so.
 """
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,18 +13,19 @@ import numpy as np
 from f2core.algebra import stacking
 from f2core.algebra.internals import snapshot_of, storage_of, wrap
 from f2core.algebra.matrix import Matrix
-from f2core.backends import cpu
-from f2core.backends.cpu import in_order
-from f2core.backends.protocol import cloned, transposed
-from f2core.base.blocks import Block, HostBlock, Indices
+from f2core.backends.operations.front_rows import LONGEST_STEP, SPARE_ROWS, PairRows, Triangularize
+from f2core.backends.protocol import cloned
+from f2core.base import settings
+from f2core.base.blocks import Block, Indices, bands
 from f2core.engine import chooser
 from f2core.engine.storage import Storage
 
-STEP, SPARE_ROWS = 512, 32  # a step is a multiple of 128, where every product can start
+STEP, GRAIN = LONGEST_STEP, 128  # the last step may be shorter
 LEAST_DENSITY = 1 / 64  # below which the first step would hardly succeed
+QUEUED_STEPS = 8  # on a GPU, between two looks at whether they have succeeded
 
-# Gives the stage of a step's progress, from the rows that are done before it and after it.
-Stages = Callable[[int, int], AbstractContextManager[None]]
+# Is told how many rows were done before some steps, and how many after.
+Report = Callable[[int, int], None]
 
 
 class Factors(NamedTuple):
@@ -41,33 +41,50 @@ class Factors(NamedTuple):
 
 
 class _Work:
-    """A private copy of a matrix, whose rows from `top` on are still to be done."""
+    """A private copy of a matrix, and the rows that each step would take."""
 
-    def __init__(self, storage: Storage) -> None:
-        self.backend, self.block, self.top = storage.backend, storage.block, 0
+    def __init__(self, storage: Storage, most_rows: int) -> None:
+        self.backend, self.block, self._is_resident = (
+            storage.backend,
+            storage.block,
+            storage.is_resident,
+        )
+        self.steps = bands(min(self.block.rows - SPARE_ROWS, most_rows) // GRAIN * GRAIN, STEP)
+        self.tally, self.succeeded = self.backend.constant(1, 64, 0), 0
 
     @property
-    def front(self) -> Block:
-        return self.block.row_window(range(self.top, self.top + STEP + SPARE_ROWS))
+    def top(self) -> int:
+        """The first row that is still to be done."""
+        return self.steps[self.succeeded - 1].stop if self.succeeded else 0
 
-    @property
-    def rest(self) -> Block:
-        return self.block.row_window(range(self.top, self.block.rows))
+    def each_step(self, report: Report) -> Iterator[tuple[int, range]]:
+        """A GPU may be given some steps after one that has failed. They change nothing."""
+        queued = QUEUED_STEPS if self._is_resident else 1
+        for number, step in enumerate(self.steps):
+            yield number, step
+            if number % queued == 0 or step is self.steps[-1]:
+                before, self.succeeded = self.top, int(self.backend.to_host(self.tally).limbs[0, 0])
+                report(before, self.top)
+                if self.succeeded <= number:
+                    return
+
+    def has_failed(self, number: int) -> bool:
+        """Only the CPU can tell without a wait."""
+        return not self._is_resident and self.backend.to_host(self.tally).limbs.item() == number
+
+    def front(self, step: range) -> Block:
+        return self.block.row_window(range(step.start, step.stop + SPARE_ROWS))
+
+    def rows_from(self, top: int) -> Block:
+        return self.block.row_window(range(top, self.block.rows))
 
     def product(self, a: Block, b: Block, *, b_transposed: bool = False) -> Block:
         c = self.backend.empty(a.rows, b.rows if b_transposed else b.cols)
         self.backend.multiply(c, a, b, b_transposed=b_transposed, accumulate=False)
         return c
 
-    def advance(self, order: Indices, done: int) -> None:
-        """Puts the front in that order, and passes its first rows."""
-        moved = self.backend.empty(len(order), self.block.cols)
-        self.backend.gather_rows(moved, self.front, order)
-        self.backend.copy(self.front, moved)
-        self.top += done
-
     def matrix(self, block: Block) -> Matrix:
-        return wrap(Storage(self.backend, cloned(self.backend, block)))
+        return wrap(Storage(self.backend, block))
 
 
 def suits(a: Matrix) -> bool:
@@ -78,79 +95,98 @@ def suits(a: Matrix) -> bool:
     return bool(corner.count_nonzero() >= LEAST_DENSITY * STEP**2)
 
 
-def factor(a: Matrix, stages: Stages) -> Factors:
+def factor(a: Matrix, report: Report) -> Factors:
     """The columns before `top` hold the lower factor."""
-    work, (rows, cols) = _Work(snapshot_of(a).private_copy()), a.shape
-    backend, order = work.backend, np.arange(rows)
-    upper = []
-    while (end := (top := work.top) + STEP) <= min(rows - SPARE_ROWS, cols):
-        square = backend.to_host(work.front.column_window(top, end))
-        if (found := in_order.triangularize(square)) is None:
-            break
-        transform, sources = found
-        # The two cross the bus together.
-        both = HostBlock.allocate(2 * STEP, transform.cols, zeroed=True)
-        both.limbs[:STEP] = transform.limbs
-        inverse = cpu.invert(cpu.product(transform, square, False), False)[0]
-        both.limbs[STEP:, : inverse.limbs.shape[1]] = inverse.limbs
-        with stages(top, end):
-            given, panel = backend.from_host(both), work.rest.column_window(top, end)
-            band = backend.empty(STEP, cols - top)
-            operands = given.row_window(range(STEP)), work.front.column_window(top, cols)
-            backend.multiply(band, *operands, b_transposed=False, accumulate=False)
-            multipliers = work.product(panel, given.window(range(STEP, 2 * STEP), range(STEP)))
-            backend.copy(panel, multipliers)
-            if end < cols:
-                later = work.rest.column_window(end, cols)
-                operands = multipliers, band.column_window(STEP, band.cols)
-                backend.multiply(later, *operands, b_transposed=False, accumulate=True)
-            upper.append(wrap(Storage(backend, band)))
-            order[top : top + len(sources)] = order[top + sources]
-            work.advance(sources, STEP)
-    later = work.rest.column_window(work.top, cols)
-    rest = work.matrix(later)
+    rows, cols = a.shape
+    work = _Work(snapshot_of(a).private_copy(), cols)
+    backend, upper = work.backend, []
+    sources = backend.empty(len(work.steps), 64 * (STEP + SPARE_ROWS))
+    with settings.override(progress=False):
+        for number, step in work.each_step(report):
+            front, size = work.front(step), len(step)
+            inverses = backend.empty(size, size), backend.empty(size, size)
+            chosen = sources.window(range(number, number + 1), range(64 * front.rows))
+            backend.run(Triangularize(number, work.tally, front, step, *inverses, chosen))
+            if not work.has_failed(number):
+                upper.append(work.matrix(_clear_panel(work, step, *inverses)))
+    order, taken = np.arange(rows), backend.to_host(sources).limbs.astype(np.int64)
+    for step, moves in zip(work.steps[: work.succeeded], taken, strict=False):
+        front_order = order[step.start : step.stop + SPARE_ROWS]
+        front_order[:] = front_order[moves[: len(front_order)]]
+    later = work.rows_from(work.top).column_window(work.top, cols)
+    rest = work.matrix(cloned(backend, later))
     backend.add(later, later, later)
-    lower = wrap(Storage(backend, work.block))
-    return Factors(order, lower, upper, rest)
+    return Factors(order, work.matrix(work.block), upper[: work.succeeded], rest)
 
 
-def pair(a: Matrix, stages: Stages) -> tuple[list[tuple[Matrix, Matrix]], Matrix]:
-    """The p and q of each step, and the rows that are left, which pair with none of those."""
+def _clear_panel(work: _Work, step: range, lower_inverse: Block, upper_inverse: Block) -> Block:
+    """Returns the step's band of the upper factor."""
+    rest, cols = work.rows_from(step.start), work.block.cols
+    band = work.product(lower_inverse, work.block.window(step, range(step.start, cols)))
+    panel = rest.column_window(step.start, step.stop)
+    multipliers = work.product(panel, upper_inverse)
+    work.backend.copy(panel, multipliers)
+    if step.stop < cols:
+        later, added = rest.column_window(step.stop, cols), band.column_window(len(step), band.cols)
+        work.backend.multiply(later, multipliers, added, b_transposed=False, accumulate=True)
+    return band
+
+
+def pair(a: Matrix, report: Report) -> tuple[Matrix, Matrix, Matrix]:
+    """p, q, and the rows that are left, which pair with none of those."""
     half = a.shape[1] // 2
-    gap = -half % 128  # so that z is a window too
+    gap = -half % GRAIN  # so that z is a window too
     if gap:
         a = stacking.hstack([a[:, :half], Matrix.zeros(len(a), gap, device=a.device), a[:, half:]])
-    work, pairs = _Work(storage_of(a) if gap else snapshot_of(a).private_copy()), []
-    backend = work.backend
+    work = _Work(storage_of(a) if gap else snapshot_of(a).private_copy(), len(a))
+    backend, cols = work.backend, work.block.cols
+    p, q = (backend.empty(work.steps[-1].stop // 2, cols) for _ in range(2))
 
     def halves(block: Block) -> tuple[Block, Block]:
-        return block.column_window(0, half), block.column_window(half + gap, block.cols)
+        return block.column_window(0, half), block.column_window(half + gap, cols)
 
-    def unspread(block: Block) -> Matrix:
-        rows = work.matrix(block)
-        return stacking.hstack([rows[:, :half], rows[:, half + gap :]]) if gap else rows
+    with settings.override(progress=False):
+        for number, step in work.each_step(report):
+            front = work.front(step)
+            crossed = work.product(*halves(front), b_transposed=True)
+            transform = backend.empty(front.rows, front.rows)
+            backend.run(PairRows(number, work.tally, crossed, transform))
+            if not work.has_failed(number):
+                places = range(step.start // 2, step.stop // 2)
+                _take_out(work, step, transform, halves, p.row_window(places), q.row_window(places))
+    pairs = range(work.top // 2)
+    blocks = [p.row_window(pairs), q.row_window(pairs), cloned(backend, work.rows_from(work.top))]
+    if len(pairs) < p.rows:  # a window would keep the whole alive
+        blocks[:2] = [cloned(backend, block) for block in blocks[:2]]
+    parts = list(map(work.matrix, blocks))
+    del a, work, front, blocks, p, q
+    for index, part in enumerate(parts if gap else ()):
+        parts[index] = stacking.hstack([part[:, :half], part[:, half + gap :]])
+    return parts[0], parts[1], parts[2]
 
-    while work.top + STEP + SPARE_ROWS <= len(a):
-        crossed = backend.to_host(work.product(*halves(work.front), b_transposed=True))
-        gram = transposed(cpu.BACKEND, crossed)
-        gram.limbs ^= crossed.limbs
-        transform, sources, count = in_order.pair_rows(gram, STEP)
-        if np.count_nonzero(sources[: 2 * count] < STEP) < STEP:  # a partner may lie further on
-            break
-        with stages(work.top, work.top + 2 * count):
-            chosen = np.r_[: 2 * count, :count]  # p and q, and from the middle on, q and p
-            given = backend.from_host(HostBlock(transform.limbs[chosen], transform.cols))
-            new = work.product(given, work.front)
-            work.advance(sources, 2 * count)
-            (x, z), (new_x, new_z) = (
-                halves(work.rest),
-                halves(new.row_window(range(count, 3 * count))),
-            )
-            if work.rest.rows:
-                form = work.product(x, new_z, b_transposed=True)
-                backend.multiply(form, z, new_x, b_transposed=True, accumulate=True)
-                both = new.row_window(range(2 * count))
-                backend.multiply(work.rest, form, both, b_transposed=False, accumulate=True)
-            p, q = (unspread(new.row_window(range(top, top + count))) for top in (0, count))
-            pairs.append((p, q))
-    return pairs, unspread(work.rest)
+
+def _take_out(
+    work: _Work,
+    step: range,
+    transform: Block,
+    halves: Callable[[Block], tuple[Block, Block]],
+    p: Block,
+    q: Block,
+) -> None:
+    """Writes the step's pairs to p and q, and clears them from the later rows."""
+    backend, front, count = work.backend, work.front(step), p.rows
+    new = backend.empty(front.rows + count, front.cols)  # the spare rows, p, q, and p again
+
+    def parts(first: int, end: int) -> Block:
+        return new.row_window(range(SPARE_ROWS + first * count, SPARE_ROWS + end * count))
+
+    formed = new.row_window(range(front.rows))
+    backend.multiply(formed, transform, front, b_transposed=False, accumulate=False)
+    backend.copy(front.row_window(range(len(step), front.rows)), new.row_window(range(SPARE_ROWS)))
+    for target, part in (p, 0), (q, 1), (parts(2, 3), 0):
+        backend.copy(target, parts(part, part + 1))
+    if (rest := work.rows_from(step.stop + SPARE_ROWS)).rows:
+        (x, z), (new_x, new_z) = halves(rest), halves(parts(1, 3))
+        form = work.product(x, new_z, b_transposed=True)
+        backend.multiply(form, z, new_x, b_transposed=True, accumulate=True)
+        backend.multiply(rest, form, parts(0, 2), b_transposed=False, accumulate=True)

@@ -34,12 +34,15 @@ def symplectic_basis(a: Any) -> Parts:
     rounds: list[Parts] = []
     if len(rest) > 2 * SEEKERS:
         with progress.in_stages("symplectic basis", len(rest) ** 2) as stage:
+            rows = len(rest)
+
+            def report(before: int, after: int) -> None:
+                with stage((rows - before) ** 2 - (rows - after) ** 2):
+                    pass
+
             if front_rows.suits(rest):
-                rows, nothing = len(rest), rest[:0]
-                pairs, rest = front_rows.pair(
-                    rest, lambda i, j: stage((rows - i) ** 2 - (rows - j) ** 2)
-                )
-                rounds = [(p, q, nothing) for p, q in pairs]
+                p, q, rest = front_rows.pair(rest, report)
+                rounds.append((p, q, rest[:0]))
             if len(rest) > 2 * SEEKERS and len(kept := pivot_columns(rest.T)) < len(rest):
                 with stage(len(rest) ** 2 - len(kept) ** 2):
                     rest = rest[kept]
@@ -70,7 +73,7 @@ def _pair(rows: Matrix, seekers: int) -> tuple[Parts, Indices]:
     half = rows.shape[1] // 2
     crossed = rows[:, :half] @ rows[:, half:].T
     gram = storage_of(crossed + crossed.T).host_block()
-    transform, sources, pairs = in_order.pair_rows(gram, seekers)
+    transform, sources, pairs = in_order.pair_rows(gram, seekers, seekers)
     used = seekers + int(np.count_nonzero(sources[pairs : 2 * pairs] >= seekers))
     new = from_block(transform, rows.device) @ rows
     return (new[:pairs], new[pairs : 2 * pairs], new[2 * pairs : used]), sources[:used]

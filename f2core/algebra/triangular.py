@@ -16,6 +16,7 @@ from f2core.base import progress
 from f2core.base.blocks import Indices
 
 PANEL_COLUMNS = 512
+LONGEST_CORNER_FOR_THE_HOST = 256  # which would cost a GPU many round trips
 
 
 class _Step(NamedTuple):
@@ -37,17 +38,20 @@ def plu(a: Any) -> tuple[Indices, Matrix, Matrix]:
     rows, cols = matrix.shape
     with progress.in_stages("elimination", _volume(rows, cols)) as stage:
 
-        def stages(*tops: int) -> AbstractContextManager[None]:
+        def report(*tops: int) -> None:
             before, after = (_volume(rows - top, cols - top) for top in tops)
-            return stage(before - after)
+            with stage(before - after):
+                pass
 
         order, done, rests = np.arange(rows), 0, [matrix]
         lower, bands = matrix[:, :0], list[Matrix]()
         if front_rows.suits(matrix):
-            order, lower, bands, rests[0] = front_rows.factor(matrix, stages)
+            order, lower, bands, rests[0] = front_rows.factor(matrix, report)
             done = rows - len(rests[0])
         if 2 * done < min(rows, cols):  # the other steps need the room
             lower = _resized(lower, done)
+        if done and max(rests[0].shape) <= LONGEST_CORNER_FOR_THE_HOST:
+            rests[0] = rests[0].to("cpu")
         steps = _eliminate(rests.pop(), stage)
     sources = np.concatenate([np.empty(0, np.int64), *(step.sources for step in steps)])
     later, rank = (
@@ -63,7 +67,7 @@ def plu(a: Any) -> tuple[Indices, Matrix, Matrix]:
     upper = Matrix.zeros(rank, cols, device=matrix.device)
     while bands:
         band = bands.pop()
-        upper[rank - len(band) : rank, cols - band.shape[1] :] = band
+        upper[rank - len(band) : rank, cols - band.shape[1] :] = band.to(upper.device)
         rank -= len(band)
     return order, lower, upper
 
@@ -85,7 +89,7 @@ def _add_multipliers(lower: Matrix, steps: list[_Step], positions: Indices) -> N
         start = end - len(step.band)
         taken = np.empty(rows - start, np.int64)
         taken[positions[step.rows] - start] = np.arange(rows - start)
-        lower[start:, start:end] = step.multipliers[taken]
+        lower[start:, start:end] = step.multipliers[taken].to(lower.device)
         end = start
 
 

@@ -87,6 +87,6 @@ def in_chunks(seconds: float, moved_bytes: int, gpu: GpuState) -> Plan:
 
 
 def sparse_steps(steps: float, gathered_bits: int, gpu: GpuState) -> Plan:
-    """For steps that each gather so many bits in sparse products, and then wait for the host."""
+    """For steps that each gather so many bits in sparse products."""
     gathering = gathered_bits / (rates.GATHERED_BITS_PER_SECOND * gpu.facts.multiprocessors)
-    return Plan(rates.SET_UP_SECONDS + steps * (rates.HOST_STEP_SECONDS + gathering))
+    return Plan(rates.SET_UP_SECONDS + steps * (rates.LANCZOS_STEP_SECONDS + gathering))

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from f2core.backends.operations.lanczos import OVERLAP_ROWS, WIDTH
 from f2core.base.blocks import HostBlock, limbs_per_row
 from f2core.base.sparse_rows import SparseMatrix
 from f2core.io.checkpoints import Arrays, CheckpointFile, Kind
 from f2core.sparse.lanczos import State
-from f2core.sparse.recurrence import LIMBS, WIDTH, Overlaps
 
 KIND = Kind(
     b"\x89F2LANC\n", 1, "kernel_vectors", "another matrix, or of the other side of this one"
 )
+LIMBS = limbs_per_row(WIDTH)
 COUNTS = 5  # the key, runs, breakdowns, dimensions done, and vectors found
 
 
@@ -34,11 +35,10 @@ class Checkpoint:
     def read(self) -> tuple[Position, State] | None:
         if (body := self.file.read()) is None:
             return None
-        cuts = COUNTS + LIMBS * np.cumsum([0, WIDTH, WIDTH, 1, self._cols, self._cols, self._cols])
+        cuts = COUNTS + LIMBS * np.cumsum([0, OVERLAP_ROWS, self._cols, self._cols, self._cols])
         counts, *narrow, found = np.split(body.view("<u8"), cuts)
         key, runs, breakdowns, dimensions, count = counts.tolist()
-        parts = [part.reshape(-1, LIMBS) for part in narrow]
-        state = State(dimensions, Overlaps(*parts[:3]), *(HostBlock(p, WIDTH) for p in parts[3:]))
+        state = State(dimensions, *(HostBlock(part.reshape(-1, LIMBS), WIDTH) for part in narrow))
         rows = HostBlock(found.reshape(count, limbs_per_row(self._cols)), self._cols)
         return Position(key, runs, breakdowns, rows), state
 
@@ -48,5 +48,5 @@ class Checkpoint:
 
 def _arrays(position: Position, state: State) -> Arrays:
     counts = np.array([*position[:3], state.dimensions, position.found.rows], "<u8")
-    blocks = state.v, state.p, state.x, position.found
-    return [counts, *state.overlaps, *(block.limbs for block in blocks)]
+    blocks = state.overlaps, state.v, state.p, state.x, position.found
+    return [counts, *(block.limbs for block in blocks)]

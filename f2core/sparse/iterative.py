@@ -8,6 +8,7 @@ from f2core.algebra import linalg, solving
 from f2core.algebra.internals import from_block, snapshot_of
 from f2core.algebra.matrix import Matrix
 from f2core.algebra.stacking import hstack, vstack
+from f2core.backends.operations.lanczos import WIDTH
 from f2core.base.blocks import HostBlock, bands
 from f2core.base.sparse_rows import SparseRows
 from f2core.errors import InconsistentSystemError
@@ -15,7 +16,6 @@ from f2core.interop.conversion import generator_key
 from f2core.sparse import lanczos
 from f2core.sparse.checkpoint import Checkpoint, Position
 from f2core.sparse.lanczos import Problem, State
-from f2core.sparse.recurrence import WIDTH
 
 # The power of each mixing matrix, after so many breakdowns. A checkpoint depends on them.
 POWERS = (1, 5, 11, 21)

@@ -14,22 +14,24 @@ import numpy as np
 from f2core.algebra.internals import from_block
 from f2core.algebra.matrix import Matrix
 from f2core.backends import cpu
+from f2core.backends.operations.lanczos import OVERLAP_ROWS, WIDTH, Recur
 from f2core.backends.protocol import Backend, transposed
 from f2core.base import progress, settings
-from f2core.base.blocks import B, HostBlock, Limbs, bands
+from f2core.base.blocks import B, HostBlock, bands
 from f2core.base.sparse_rows import SparseRows
 from f2core.engine import plans
 from f2core.engine.executor import Executor, Job
 from f2core.engine.plans import GpuState, Plan
 from f2core.interop.conversion import generator_key
-from f2core.sparse import mixing, recurrence
-from f2core.sparse.recurrence import WIDTH, Overlaps
+from f2core.sparse import mixing
 
 if TYPE_CHECKING:
     from f2core.backends.gpu.backend import GpuBackend
 
 CPU_GATHER_SECONDS = 1.5e-9  # of one row of a block, on one thread
 DENSE_PRODUCTS_IN_A_STEP = 6
+# A GPU is given steps without a wait between them, as long as they gather no more rows than this.
+MOST_QUEUED_STEPS, MOST_QUEUED_GATHERS = 16, 1 << 30
 
 
 class Problem(NamedTuple):
@@ -41,10 +43,10 @@ class Problem(NamedTuple):
 
 
 class State(NamedTuple):
-    """Between two steps. The names are those of the module `recurrence`."""
+    """Between two steps. The names are those of `operations/lanczos.py`."""
 
     dimensions: int  # that are done
-    overlaps: Overlaps
+    overlaps: HostBlock
     v: HostBlock
     p: HostBlock
     x: HostBlock  # with y added
@@ -82,16 +84,18 @@ class _Job(Job[Span]):
         return plans.sparse_steps(self.steps, self.gathers * WIDTH, gpu)
 
     def run_in_place(self, executor: Executor) -> Span:
-        return self._run_on(cpu.BACKEND)
+        return self._run_on(cpu.BACKEND, 1)
 
     def run_on_gpu(self, plan: Plan, executor: Executor, gpu: "GpuBackend") -> Span:
-        return self._run_on(gpu)
+        # Steps that are queued past the end are wasted, so a short run queues few.
+        queued = min(MOST_QUEUED_STEPS, MOST_QUEUED_GATHERS // (self.gathers + 1), self.steps // 8)
+        return self._run_on(gpu, max(queued, 1))
 
-    def _run_on(self, backend: Backend[Any]) -> Span:
+    def _run_on(self, backend: Backend[Any], queued: int) -> Span:
         most = min(self.problem.matrix.rows, self.problem.matrix.cols)
         with progress.track("block Lanczos", most) as report, settings.override(progress=False):
             iteration = _Iteration(backend, self.problem, self.start)
-            while iteration.advance():
+            while iteration.advance(queued):
                 if iteration.dimensions > most:
                     raise RuntimeError(
                         "block Lanczos has gone past the matrix's rank, so some product was "
@@ -119,8 +123,9 @@ class _Iteration(Generic[B]):
         if start is None:
             self._begin(problem)
         else:
-            self.dimensions, self.overlaps = start.dimensions, start.overlaps
-            self.v, self.p, self.x = map(backend.from_host, map(_copied, start[2:]))
+            self.overlaps, self.v, self.p, self.x = map(backend.from_host, map(_copied, start[1:]))
+        self.dimensions = start.dimensions if start else 0
+        self.ranks = backend.from_host(HostBlock(np.array([[self.dimensions, 0]], np.uint64), 128))
         # The transposes of v and E A v, and their products with A v.
         self.both, self.grams = backend.empty(2 * WIDTH, cols), backend.empty(2 * WIDTH, WIDTH)
 
@@ -129,34 +134,29 @@ class _Iteration(Generic[B]):
         self.x, self.v = backend.random(cols, WIDTH, problem.key), backend.empty(cols, WIDTH)
         self.p = backend.constant(cols, WIDTH, 0)
         self._apply(self.v, self.x, backend.from_host(problem.right) if problem.right else None)
-        gram, rows = backend.empty(WIDTH, WIDTH), transposed(backend, self.v)
-        backend.multiply(gram, rows, self.av, b_transposed=False, accumulate=False)
-        self.dimensions, self.overlaps = 0, recurrence.first_overlaps(backend.to_host(gram).limbs)
+        self.overlaps = backend.constant(OVERLAP_ROWS, WIDTH, 0)
+        of_v, _, unused = map(self.overlaps.row_window, bands(OVERLAP_ROWS, WIDTH))
+        rows = transposed(backend, self.v)
+        backend.multiply(of_v, rows, self.av, b_transposed=False, accumulate=False)
+        backend.copy(unused, backend.constant(1, WIDTH, 1))
 
-    def advance(self) -> bool:
-        """One step, unless the run has reached its end."""
-        backend, v, p, eav = self.backend, self.v, self.p, self.eav
-        self._apply(eav, v)
-        t, u = self._inner_products()
-        if not t.any():
-            return False
-        rank, found, self.overlaps = recurrence.next_step(t, u, self.overlaps)
-        factors = backend.from_host(found)
-        c, t_d, w, gain, masks = map(factors.row_window, bands(factors.rows, WIDTH))
-        backend.intersect(eav, eav, masks.first_row_repeated(v.rows))
-        self._add_product(eav, v, c)
-        self._add_product(eav, p, t_d)
-        if rank < WIDTH:
-            backend.intersect(p, p, masks.row_window(range(1, 2)).first_row_repeated(v.rows))
-        backend.multiply(p, v, w, b_transposed=True, accumulate=rank < WIDTH)
-        self._add_product(self.x, v, gain)
-        self.v, self.eav, self.dimensions = eav, v, self.dimensions + rank
-        return True
+    def advance(self, steps: int) -> bool:
+        """False once the run has reached its end."""
+        backend, blocks = self.backend, (self.eav, self.v, self.p, self.x)
+        upper, lower = map(self.both.row_window, bands(2 * WIDTH, WIDTH))
+        for _ in range(steps):
+            self._apply(self.eav, self.v)
+            backend.transpose(lower, self.eav)
+            backend.transpose(upper, self.v)
+            backend.multiply(self.grams, self.both, self.av, b_transposed=False, accumulate=False)
+            backend.run(Recur(self.grams, self.overlaps, self.ranks, *blocks))
+        self.dimensions, last_rank = backend.to_host(self.ranks).limbs[0].tolist()
+        return bool(last_rank)
 
     def state(self) -> State:
         """On the CPU its blocks are the live ones, and change with the next step."""
-        blocks = map(self.backend.to_host, (self.v, self.p, self.x))
-        return State(self.dimensions, self.overlaps, *blocks)
+        blocks = map(self.backend.to_host, (self.overlaps, self.v, self.p, self.x))
+        return State(self.dimensions, *blocks)
 
     def span(self) -> Span:
         backend = self.backend
@@ -176,19 +176,6 @@ class _Iteration(Generic[B]):
         self.times_d(self.mixed, self.image)
         self.times_b_transposed(self.av, self.mixed)
         self.times_e(target, self.av)
-
-    def _inner_products(self) -> tuple[Limbs, Limbs]:
-        """T and U, on the host."""
-        backend = self.backend
-        upper, lower = map(self.both.row_window, bands(2 * WIDTH, WIDTH))
-        backend.transpose(upper, self.v)
-        backend.transpose(lower, self.eav)
-        backend.multiply(self.grams, self.both, self.av, b_transposed=False, accumulate=False)
-        limbs = backend.to_host(self.grams).limbs
-        return limbs[:WIDTH], limbs[WIDTH:]
-
-    def _add_product(self, target: B, block: B, transposed_factor: B) -> None:
-        self.backend.multiply(target, block, transposed_factor, b_transposed=True, accumulate=True)
 
 
 def _copied(block: HostBlock) -> HostBlock:

@@ -71,6 +71,18 @@ def test_steps_that_read_only_the_next_rows(device, rows, cols, rank, monkeypatc
     check(entries, device)
 
 
+@pytest.mark.parametrize(("step", "lacking"), [(512, None), (512, 700), (128, 300)])
+def test_steps_that_are_queued_after_a_failure_change_nothing(device, step, lacking, monkeypatch):
+    """Only the last rows can give that column's pivot. With no such column, the last step is short."""
+    monkeypatch.setattr(front_rows, "STEP", step)
+    entries = bits(1001, 931, 4)
+    if lacking:
+        entries[:-9, lacking] = entries[:-9, 3] ^ entries[:-9, 77]
+    done = front_rows.factor(Matrix(entries, device=device), lambda *_: None)
+    assert len(entries) - len(done.rest) == (lacking // step * step if lacking else 896)
+    check(entries, device)
+
+
 def test_a_permutation_only_reorders(device):
     permutation = np.random.default_rng(5).permutation(70)
     order, lower, upper = f2core.plu(Matrix.identity(70, device=device)[permutation])

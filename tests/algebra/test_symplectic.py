@@ -74,6 +74,19 @@ def test_steps_that_read_only_the_next_rows(device, rows, qubits, rank, monkeypa
     check(entries, device)
 
 
+@pytest.mark.parametrize(("step", "lonely"), [(512, None), (512, 520), (128, 200)])
+def test_steps_that_are_queued_after_a_failure_change_nothing(device, step, lonely, monkeypatch):
+    """That row pairs only with the last. With no such row, the last step is short."""
+    monkeypatch.setattr(front_rows, "STEP", step)
+    entries = bits(691, 2 * 351, 4)
+    if lonely:
+        entries[:-1, 351], entries[-1, 351] = 0, 1
+        entries[lonely] = np.arange(2 * 351) == 0
+    rest = front_rows.pair(Matrix(entries, device=device), lambda *_: None)[2]
+    assert len(entries) - len(rest) == (lonely // step * step if lonely else 640)
+    check(entries, device)
+
+
 def test_the_five_qubit_code_has_one_logical_pair():
     checks = [np.r_[np.roll([1, 0, 0, 1, 0], i), np.roll([0, 1, 1, 0, 0], i)] for i in range(4)]
     normalizer = f2core.null_space(np.roll(checks, 5, axis=1))

@@ -59,6 +59,20 @@ def test_it_goes_on_where_it_stopped(tmp_path, where, count, stop_after):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.gpu
+def test_a_gpu_queues_steps_and_the_cpu_goes_on_from_them(tmp_path):
+    """The rank is short, so the last queue goes past the end."""
+    path, s = tmp_path / "run", scattered(5300, 6300, 12)
+    s = scipy.sparse.vstack([s, s[:900]])
+    vectors, looks = run(None, s=s, seed=1)
+    assert run(path, 2, s=s, seed=1)[0] is None
+    with f2core.config(backend="cpu"):
+        expected, steps = run(None, s=s, seed=1)
+        assert run(path, s=s) == (expected, steps[6:])
+    assert vectors == expected
+    assert looks == steps[2::3]
+
+
 def test_it_goes_on_after_a_kill(tmp_path, monkeypatch):
     s = scattered(16_000, 16_300, 40).tocsr()
     scipy.sparse.save_npz(tmp_path / "s.npz", s, compressed=False)

@@ -147,10 +147,10 @@ def test_wrong_results_are_caught(no_elimination, monkeypatch):
 def test_a_flipped_bit_ends_the_run(no_elimination, monkeypatch):
     advance = lanczos._Iteration.advance
 
-    def faulty(iteration):
+    def faulty(iteration, steps):
         if iteration.backend is cpu.BACKEND:
             iteration.v.limbs[7, 0] ^= np.uint64(1)
-        return advance(iteration)
+        return advance(iteration, steps)
 
     monkeypatch.setattr(lanczos._Iteration, "advance", faulty)
     with pytest.raises(RuntimeError, match="past the matrix's rank"):

@@ -20,10 +20,11 @@ def triangularize(tall: HostBlock) -> tuple[HostBlock, Indices] | None:
     )
 
 
-def pair_rows(gram: HostBlock, seekers: int) -> tuple[HostBlock, Indices, int]:
+def pair_rows(gram: HostBlock, seekers: int, most_pairs: int) -> tuple[HostBlock, Indices, int]:
     """(transform, sources, pairs) of symplectic Gram-Schmidt, as `squares.hpp` describes it."""
     transform, sources = _record_for(gram)
-    return transform, sources, _engine().pair_rows(transform.limbs, sources, gram.limbs, seekers)
+    pairs = _engine().pair_rows(transform.limbs, sources, gram.limbs, seekers, most_pairs)
+    return transform, sources, pairs
 
 
 def _record_for(block: HostBlock) -> tuple[HostBlock, Indices]:

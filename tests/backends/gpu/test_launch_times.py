@@ -40,11 +40,12 @@ UNWATCHED = {"no watchdog": (SMALL._replace(watchdog=False), None), "H100": (CAR
 ONE_PASS = """adopt_pivots and_limbs copy_columns copy_limbs count_differences count_ones
 count_row_ones drop_dependent_columns
 fill_constant fill_identity fill_random find_live_columns float_add_slices float_copy
-gather_columns gather_rows gather_transposed nominate_rows pack_ scatter_rows sgemm_split
-sparse_compress sparse_expand sparse_prune spread_products sum_left_leaves sum_quarters
-sum_right_leaves sum_transposed_quarters transpose unpack_bytes unspread_products xor_limbs"""
-# One panel of 1024 columns, and a benchmark's fixed number of instructions.
-FIXED_WORK = "eliminate_panel sparse_chain"
+gather_columns gather_rows gather_transposed lanczos_update nominate_rows pack_ scatter_rows
+sgemm_split sparse_compress sparse_expand sparse_prune spread_products sum_left_leaves
+sum_quarters sum_right_leaves sum_transposed_quarters transpose unpack_bytes unspread_products
+xor_limbs"""
+# One panel of 1024 columns, one small square, and a benchmark's fixed number of instructions.
+FIXED_WORK = "eliminate_panel front_ lanczos_factors sparse_chain"
 
 
 def waves(record, facts, c, slices=1):

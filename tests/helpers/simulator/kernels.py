@@ -32,7 +32,7 @@ def run(record, blocks, arguments):
         source, parts = arguments[1], 1 if name == "transpose" else 2
         tiles = [-(-side // parts // record.tile_rows) for side in (source.rows, source.cols)]
         assert blocks == tiles[0] * tiles[1]
-    from simulator import batch, beliefs, codes, elimination, floats, proofs
+    from simulator import batch, beliefs, codes, elimination, floats, front_rows, lanczos, proofs
 
     if name.startswith(("float_", "sgemm_", "sparse_")) and name != "sparse_rows_product":
         return floats.run(record, blocks, arguments)
@@ -47,7 +47,8 @@ def run(record, blocks, arguments):
                 return None
         kernel = getattr(module, name.rstrip("0123456789_").removesuffix("_pausing"))
         return kernel(record, blocks, *arguments)
-    return (globals().get(name) or getattr(elimination, name))(*arguments)
+    module = {"front": front_rows, "lanczos": lanczos}.get(name.partition("_")[0], elimination)
+    return (globals().get(name) or getattr(module, name))(*arguments)
 
 
 def limbs(view):

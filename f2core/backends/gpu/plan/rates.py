@@ -25,7 +25,7 @@ SECONDS_PER_PIVOT = 0.2e-6
 INSTRUCTIONS_PER_SECOND = 4e9  # that the warps of one multiprocessor issue
 SECONDS_PER_COLUMN = 5e-6  # that a warp takes to reduce one, when the card is full
 GATHERED_BITS_PER_SECOND = 150e9  # in a sparse product, on one multiprocessor
-HOST_STEP_SECONDS = 0.6e-3  # of an iteration that waits for the host
+LANCZOS_STEP_SECONDS = 0.2e-3  # for its launches and its small matrices
 
 # Until CUDA has started, nothing is known of the GPU. Taking it for this one decides only whether
 # to start CUDA: the route is then chosen again, for the real card.

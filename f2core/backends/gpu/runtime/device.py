@@ -25,7 +25,7 @@ logger = logging.getLogger("f2core")
 # Threads take sets of streams in turn, so any number of them use a bounded set of streams.
 STREAM_SETS = 8
 # Only programs that use these kernels wait for them to load.
-LOADED_ON_DEMAND = ("batch_", "codes_", "float_", "sgemm_", "sparse_")
+LOADED_ON_DEMAND = ("batch_", "codes_", "float_", "front_", "lanczos_", "sgemm_", "sparse_")
 
 
 class Device:

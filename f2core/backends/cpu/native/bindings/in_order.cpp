@@ -50,10 +50,10 @@ const Bindings bindings([](nb::class_<Engine>& engine) {
                                   items(sources, rows), bits(tall, cols));
              });
   engine.def("pair_rows", [](const Engine& self, LimbsOut transform, NumbersOut sources,
-                             LimbsIn gram, int64_t seekers) {
+                             LimbsIn gram, int64_t seekers, int64_t most_pairs) {
     const int64_t size = gram.shape(0);
     return self.run_on(limbs_in(gram), pair_rows, bits(transform, size, size), items(sources, size),
-                       bits(gram, size), seekers);
+                       bits(gram, size), seekers, most_pairs);
   });
 });
 

@@ -90,11 +90,11 @@ bool triangularize(Context context, BitView transform, int64_t* sources, BitView
 // Only rows of the Gram matrix are updated. That keeps the products among the waiting rows right,
 // since a row that is clear of a pair does not notice when the pair is added to another.
 int64_t pair_rows(Context context, BitView transform, int64_t* sources, BitView gram,
-                  int64_t seekers) {
+                  int64_t seekers, int64_t most_pairs) {
   const Recorded rows(context, gram);
   Rows waiting = rows.all(), found, partners, alone;
   Rows need_seeker(gram.rows), need_partner(gram.rows);
-  while (!waiting.empty() && rows.number(waiting[0]) < seekers) {
+  while (!waiting.empty() && rows.number(waiting[0]) < seekers && std::ssize(found) < most_pairs) {
     uint64_t* const seeker = waiting[0];
     waiting.erase(waiting.begin());
     const int64_t lead = rows.lead(seeker);

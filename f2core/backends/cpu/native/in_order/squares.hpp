@@ -13,9 +13,10 @@ bool triangularize(Context context, BitView transform, int64_t* sources, BitView
 
 // Symplectic Gram-Schmidt, on the rows whose products are `gram`. Each of the first `seekers` rows,
 // unless it has been taken, takes as its partner the first row that it pairs with. Returns the
-// number of pairs. The transform has a row for each seeker that found one, then for their partners,
-// then for the seekers that found none, and then for the others. `sources` numbers them.
+// number of pairs, and stops at `most_pairs`. The transform has a row for each seeker that found
+// one, then for their partners, then for the seekers that found none, and then for the others.
+// `sources` numbers them.
 int64_t pair_rows(Context context, BitView transform, int64_t* sources, BitView gram,
-                  int64_t seekers);
+                  int64_t seekers, int64_t most_pairs);
 
 }  // namespace f2core
