@@ -3,6 +3,7 @@
 // Architectures: sm_80 sm_90 sm_100 sm_120
 #include "common/kernel_record.cuh"
 #include "pipeline/earliest_row.cuh"
+#include "pipeline/in_order.cuh"
 #include "ptx/launch_order.cuh"
 
 namespace f2core {
@@ -36,38 +37,31 @@ __device__ inline void write_row(const BitView& view, int row, Word word) {
   }
 }
 
-// Gauss-Jordan elimination of one thread's row. A column with a pivot keeps its entries, which then
-// say whether the pivot row was added in. Above the diagonal, those make the inverse of U.
+// Gauss-Jordan elimination of one thread's row. Its multipliers make the inverse of U, and the
+// source rows that were added to it while it was waiting make that of L.
 struct TriangularRow {
-  using Search = EarliestRow<kThreads, kStepWords + 1>;
+  uint32_t words[kStepWords];  // those source rows in the finished words, and then its entries
+  uint32_t multipliers[kStepWords] = {};
+  int place = -1;  // its pivot's column, once it has one
 
-  uint32_t entries[kStepWords];
-  uint32_t record[kStepWords] = {};  // the source rows that were added to it while it was waiting
-  int place = -1;                    // its pivot's column, once it has one
-
-  // Takes the words from kWord on. Returns false if a column has no pivot.
-  template <int kWord = 0>
-  __device__ bool eliminate(Search& search, int& turn, int cols) {
-    if (32 * kWord >= cols) return true;
-#pragma unroll 1
-    for (int shift = 0; shift < 32; shift++) {
-      const uint32_t bit = 1u << shift;
-      const bool holds = entries[kWord] & bit, is_waiting = place < 0;
-      // The rest of a waiting row's record is zero, and its earlier entries no longer count.
-      const auto [thread, pivot] = search.find<kStepWords + 1>(
-          turn, holds && is_waiting,
-          [&](int i) { return i <= kWord ? record[i] : entries[i - 1]; });
-      if (thread == Search::kNone) return false;
-      if (thread == threadIdx.x) place = 32 * kWord + shift;
-      const uint32_t adds = holds && thread != threadIdx.x ? ~0u : 0;
-      const uint32_t records = is_waiting ? adds : 0;
+  // Returns false if a column has no pivot.
+  __device__ bool eliminate(int cols) {
+    __shared__ InOrderSearch<kThreads> search;
+    __shared__ RowTables<kThreads, kStepWords> tables;
+    for (int index = 0; 32 * index < cols; index++) {
+      InOrderWord word{word_at(words, index)};
+      const auto [pivots, shift, added_before_it] = search.run(word, place < 0);
+      if (pivots != ~0u) return false;
+      if (shift != kNoColumn) place = 32 * index + shift;
+      const uint32_t while_waiting = place < 0 ? word.added : added_before_it;
+      tables.build(words, shift);
 #pragma unroll
-      for (int w = 0; w <= kWord; w++) record[w] ^= (pivot[w] ^ (w == kWord ? bit : 0)) & records;
-      entries[kWord] ^= pivot[kWord + 1] & adds & -(bit << 1);
-#pragma unroll
-      for (int w = kWord + 1; w < kStepWords; w++) entries[w] ^= pivot[w + 1] & adds;
+      for (int w = 0; w < kStepWords; w++) {
+        words[w] ^= tables.sum(w, w < index ? while_waiting : word.added);
+      }
+      set_word(words, index, while_waiting);
+      set_word(multipliers, index, word.entries);
     }
-    if constexpr (kWord + 1 < kStepWords) return eliminate<kWord + 1>(search, turn, cols);
     return true;
   }
 };
@@ -76,25 +70,23 @@ struct TriangularRow {
 extern "C" __global__ __launch_bounds__(kThreads) void front_triangularize(
     BitView square, BitView lower_inverse, BitView upper_inverse, int64_t* sources, int64_t* tally,
     int64_t step) {
-  __shared__ TriangularRow::Search search;
   ptx::wait_for_earlier_kernels();
   ptx::let_next_kernel_start();
   const bool is_row = threadIdx.x < square.rows;
   TriangularRow row;
-  read_row(row.entries, square);
-  int turn = 0;
-  const bool succeeds = *tally == step && row.eliminate(search, turn, square.cols);
-  if (succeeds) search.line_up(turn, is_row && row.place < 0, square.cols, row.place);
+  read_row(row.words, square);
+  const bool succeeds = *tally == step && row.eliminate(square.cols);
+  const int spare = square.cols + count_before<kThreads>(row.place < 0);
   if (succeeds && threadIdx.x == 0) *tally = step + 1;
-  const int place = succeeds ? row.place : threadIdx.x;
+  const int place = !succeeds ? threadIdx.x : row.place < 0 ? spare : row.place;
   if (!is_row) return;
   sources[place] = threadIdx.x;
   if (place >= square.cols) return;
   write_row<kStepWords>(lower_inverse, place,
-                        [&](int w) { return succeeds ? row.record[w] | unit_word(place, w) : 0; });
+                        [&](int w) { return succeeds ? row.words[w] | unit_word(place, w) : 0; });
   write_row<kStepWords>(upper_inverse, place, [&](int w) {
     const uint32_t unit = unit_word(place, w), from_diagonal = w > place / 32 ? ~0u : -unit;
-    return succeeds ? row.entries[w] & from_diagonal : unit;
+    return succeeds ? row.multipliers[w] & from_diagonal : unit;
   });
 }
 F2CORE_PUBLISH(front_triangularize, {kThreads, 0, 1, 0, 0, 0, 1});
@@ -116,9 +108,9 @@ struct PairingRow {
       return place < 0 && other[threadIdx.x / 32] >> threadIdx.x % 32 & 1;
     };
     for (int pair = 0; pair < pairs; pair++) {
-      const auto seeker = search.find<2 * kFrontWords>(turn, place < 0 && threadIdx.x < rows, word);
+      const auto seeker = search.find(turn, place < 0 && threadIdx.x < rows, word);
       if (seeker.thread == threadIdx.x) place = kSpareRows + pair;
-      const auto partner = search.find<2 * kFrontWords>(turn, pairs_with(seeker.words), word);
+      const auto partner = search.find(turn, pairs_with(seeker.words), word);
       if (partner.thread == Search::kNone) return false;
       if (partner.thread == threadIdx.x) place = kSpareRows + pairs + pair;
       const bool needs_seeker = pairs_with(partner.words), needs_partner = pairs_with(seeker.words);
@@ -151,7 +143,8 @@ extern "C" __global__ __launch_bounds__(kThreads) void front_pair_rows(
   }
   int turn = 0;
   const bool succeeds = *tally == step && row.take_pairs(search, turn, rows, paired / 2);
-  if (succeeds) search.line_up(turn, threadIdx.x < rows && row.place < 0, 0, row.place);
+  const int spare = count_before<kThreads>(row.place < 0);
+  if (row.place < 0) row.place = spare;
   if (succeeds && threadIdx.x == 0) *tally = step + 1;
   if (threadIdx.x >= rows) return;
   write_row<kFrontWords>(transform, succeeds ? row.place : threadIdx.x, [&](int w) {

@@ -1,7 +1,7 @@
 // A step of block Lanczos. f2core/backends/operations/lanczos.py gives the recurrence.
 // Architectures: sm_80 sm_90 sm_100 sm_120
 #include "common/kernel_record.cuh"
-#include "pipeline/earliest_row.cuh"
+#include "pipeline/in_order.cuh"
 #include "ptx/mma.cuh"
 
 namespace f2core {
@@ -11,9 +11,9 @@ constexpr int kWidth = 256, kWords = kWidth / 32, kLimbs = kWidth / 64;
 struct alignas(16) Row {
   uint32_t words[kWords] = {};
 
-  __device__ void add(const Row& other, uint32_t mask = ~0u) {
+  __device__ void add(const Row& other) {
 #pragma unroll
-    for (int w = 0; w < kWords; w++) words[w] ^= other.words[w] & mask;
+    for (int w = 0; w < kWords; w++) words[w] ^= other.words[w];
   }
 
   __device__ void flip(int column) {
@@ -33,46 +33,42 @@ __device__ inline Row& row_of(const BitView& view, int64_t index) {
   return *reinterpret_cast<Row*>(view.row(index));
 }
 
+// Adds to `target` some of 32 rows. The thread gives the one at `place`, unless that is kNoColumn.
+__device__ inline void add_rows(Row& target, uint32_t multipliers, const Row& given, int place) {
+  __shared__ RowTables<kWidth, kWords> tables;
+  tables.build(given.words, place);
+#pragma unroll
+  for (int w = 0; w < kWords; w++) target.words[w] ^= tables.sum(w, multipliers);
+}
+
 // Returns the thread's row of W, given its row of T. Pivots come from the earliest rows, which in a
 // symmetric matrix are those that d selects.
-__device__ inline Row invert(Row entries, bool& is_selected, Row* scratch) {
-  using Search = EarliestRow<kWidth, 2 * kWords>;
-  __shared__ Search search;
+__device__ inline Row invert(Row entries, bool& is_selected) {
+  __shared__ InOrderSearch<kWidth> search;
   Row record;
   record.flip(threadIdx.x);
-  int turn = 0, column = -1;
-#pragma unroll
-  for (int word = 0; word < kWords; word++) {
-#pragma unroll 1
-    for (int shift = 0; shift < 32; shift++) {
-      const bool holds = entries.words[word] >> shift & 1;
-      const auto [thread, pivot] = search.find<2 * kWords>(turn, holds && column < 0, [&](int i) {
-        return i < kWords ? entries.words[i] : record.words[i - kWords];
-      });
-      if (thread == threadIdx.x) column = 32 * word + shift;
-      const uint32_t adds = holds && thread != threadIdx.x && thread != Search::kNone ? ~0u : 0;
-      entries.add(reinterpret_cast<const Row*>(pivot)[0], adds);
-      record.add(reinterpret_cast<const Row*>(pivot)[1], adds);
-    }
+  int column = kNoColumn;
+  for (int index = 0; index < kWords; index++) {
+    InOrderWord word{word_at(entries.words, index)};
+    const int shift = search.run(word, column == kNoColumn).shift;
+    if (shift != kNoColumn) column = 32 * index + shift;
+    add_rows(entries, word.added, entries, shift);
+    add_rows(record, word.added, record, shift);
   }
-  is_selected = column >= 0;
-  if (is_selected) scratch[column] = record;
+  is_selected = column != kNoColumn;
+  __shared__ __align__(16) uint32_t room[kWidth * kWords];
+  Row* const by_column = reinterpret_cast<Row*>(room);
+  if (is_selected) by_column[column] = record;
   __syncthreads();
-  return is_selected ? scratch[threadIdx.x] : Row{};
+  return is_selected ? by_column[threadIdx.x] : Row{};
 }
 
 // The thread's row of a @ b, given its row of each.
-__device__ inline Row product(const Row& a, const Row& b, Row* scratch) {
-  __syncthreads();
-  scratch[threadIdx.x] = b;
-  __syncthreads();
+__device__ inline Row product(const Row& a, const Row& b) {
   Row sum;
-#pragma unroll
-  for (int word = 0; word < kWords; word++) {
-#pragma unroll 8
-    for (int shift = 0; shift < 32; shift++) {
-      sum.add(scratch[32 * word + shift], -(a.words[word] >> shift & 1));
-    }
+  for (int index = 0; index < kWords; index++) {
+    const int place = threadIdx.x / kWarpSize == index ? threadIdx.x % kWarpSize : kNoColumn;
+    add_rows(sum, word_at(a.words, index), b, place);
   }
   return sum;
 }
@@ -82,19 +78,17 @@ extern "C" __global__ __launch_bounds__(kWidth) void lanczos_factors(BitView gra
                                                                      BitView overlaps,
                                                                      int64_t* ranks,
                                                                      Factors* factors) {
-  __shared__ __align__(16) uint32_t room[kWidth * kWords];
-  Row* const scratch = reinterpret_cast<Row*>(room);
   const int own = threadIdx.x, lane = own % kWarpSize, warp = own / kWarpSize;
   const Row t = row_of(grams, own), unused = row_of(overlaps, 2 * kWidth);
   const Row of_v = row_of(overlaps, own), of_p = row_of(overlaps, kWidth + own);
   bool is_selected;
-  const Row w = invert(t, is_selected, scratch), d_t = is_selected ? t : Row{};
-  Row c = product(is_selected ? row_of(grams, kWidth + own) : t, w, scratch);
+  const Row w = invert(t, is_selected), d_t = is_selected ? t : Row{};
+  Row c = product(is_selected ? row_of(grams, kWidth + own) : t, w);
   if (!is_selected) c.flip(own);
-  const Row gain = product(w, of_v, scratch);
+  const Row gain = product(w, of_v);
 
-  Row next_of_v = product(c, of_v, scratch), next_of_p = gain;
-  next_of_v.add(product(d_t, of_p, scratch));
+  Row next_of_v = product(c, of_v), next_of_p = gain;
+  next_of_v.add(product(d_t, of_p));
 #pragma unroll
   for (int i = 0; i < kWords; i++) next_of_v.words[i] ^= d_t.words[i] & unused.words[i];
   if (!is_selected) next_of_p.add(of_p);

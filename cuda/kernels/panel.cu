@@ -145,7 +145,8 @@ class SlabTask {
     for (int word = 0; word < first_; word++) repeat_step(word, multipliers);
     for (int word = first_; word < stop_; word++) {
 #pragma unroll
-      for (int i = 0; i < kRowsPerThread; i++) multipliers[i] = slab_.word(i, word - first_);
+      for (int i = 0; i < kRowsPerThread; i++)
+        multipliers[i] = word_at(slab_.rows[i], word - first_);
       word_search.run(multipliers, slab_.columns, kWordBits * word);
 #pragma unroll
       for (int i = 0; i < kRowsPerThread; i++) {
@@ -178,7 +179,7 @@ class SlabTask {
 #pragma unroll
       for (int i = 0; i < kRowsPerThread; i++) {
         const int bit = slab_.columns[i] - kWordBits * word;
-        slab_.set_word(i, word - first_, multipliers[i] ^ (bit >= 0 ? 1u << bit : 0));
+        set_word(slab_.rows[i], word - first_, multipliers[i] ^ (bit >= 0 ? 1u << bit : 0));
       }
     }
     write(transform, nullptr, {});

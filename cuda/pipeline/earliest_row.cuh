@@ -8,7 +8,7 @@
 namespace f2core {
 
 // For an object in shared memory. Every thread takes part in each call, with a row of its own.
-template <int kThreads, int kMostWords>
+template <int kThreads, int kWords>
 class EarliestRow {
  public:
   static constexpr int kNone = kThreads;
@@ -19,9 +19,8 @@ class EarliestRow {
   };
 
   // `turn` starts at zero in every thread. word(i) gives word i of the thread's row.
-  template <int kWords, class Word>
+  template <class Word>
   __device__ Found find(int& turn, bool offers, Word word) {
-    static_assert(kWords <= kMostWords);
     const int lane = threadIdx.x % kWarpSize, warp = threadIdx.x / kWarpSize;
     Posts& posts = posts_[turn++ % kTurns];
     const uint32_t offering = __ballot_sync(kAllLanes, offers);
@@ -36,20 +35,11 @@ class EarliestRow {
     return {thread, static_cast<const uint32_t*>(__builtin_assume_aligned(words, 16))};
   }
 
-  // Gives the threads that are waiting the places from `first` on, in their order.
-  __device__ void line_up(int& turn, bool is_waiting, int first, int& place) {
-    for (;; first++) {
-      const int thread = find<1>(turn, is_waiting, [](int) { return 0u; }).thread;
-      if (thread == kNone) return;
-      if (thread == threadIdx.x) place = first, is_waiting = false;
-    }
-  }
-
  private:
   static constexpr int kWarps = kThreads / kWarpSize, kTurns = 4;
 
   struct Posts {
-    alignas(16) uint32_t rows[kWarps][(kMostWords + 3) / 4 * 4];
+    alignas(16) uint32_t rows[kWarps][(kWords + 3) / 4 * 4];
     int threads[kWarps];
   };
 

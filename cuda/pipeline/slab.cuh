@@ -35,19 +35,6 @@ struct Slab {
   uint32_t rows[kRowsPerThread][kWords] = {};
   int columns[kRowsPerThread];  // that each row is the source of, or kNoColumn
 
-  // Registers cannot be indexed, so these two go through all the words.
-  __device__ uint32_t word(int row, int index) const {
-    uint32_t result = 0;
-#pragma unroll
-    for (int w = 0; w < kWords; w++) result = w == index ? rows[row][w] : result;
-    return result;
-  }
-
-  __device__ void set_word(int row, int index, uint32_t value) {
-#pragma unroll
-    for (int w = 0; w < kWords; w++) rows[row][w] = w == index ? value : rows[row][w];
-  }
-
   // Does the step of the word that starts at `first_column`. Every thread takes part.
   __device__ void add_source_rows(const uint32_t (&multipliers)[kRowsPerThread], int first_column) {
     __shared__ __align__(16) uint32_t sources[kWords][kWordBits];
@@ -62,14 +49,9 @@ struct Slab {
     }
     if (!__syncthreads_or(any != 0)) return;
     // A column with no pivot leaves junk in the tables, in entries that no multiplier selects.
-    static_assert(kWords * kTables * kTableEntries <= kThreads);
-    const int entry = threadIdx.x % kTableEntries, table = threadIdx.x / kTableEntries;
-    if (table < kWords * kTables) {
-      const uint4 parts = reinterpret_cast<const uint4*>(sources)[table];
-      tables[table / kTables].entries[table % kTables][entry] =
-          (entry & 1 ? parts.x : 0) ^ (entry & 2 ? parts.y : 0) ^ (entry & 4 ? parts.z : 0) ^
-          (entry & 8 ? parts.w : 0);
-    }
+    static_assert(kWords * kWarpSize <= kThreads);
+    const int warp = threadIdx.x / kWarpSize;
+    if (warp < kWords) tables[warp].build(sources[warp]);
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < kRowsPerThread; i++) {

@@ -5,27 +5,9 @@
 // and Four Russians tables pass the result on to the others. Dense rows need one such round.
 #pragma once
 
-#include "common/grid.cuh"
+#include "pipeline/word_tables.cuh"
 
 namespace f2core {
-
-constexpr int kWordBits = 32, kNoColumn = -1;
-constexpr int kTableBits = 4, kTables = kWordBits / kTableBits, kTableEntries = 1 << kTableBits;
-
-// Each entry is a sum of words. A table's entries lie in different banks, so reads never conflict.
-struct alignas(16) WordTables {
-  uint32_t entries[kTables][kTableEntries];
-
-  // The sum of the 32 words that `multipliers` has a one for.
-  __device__ uint32_t sum(uint32_t multipliers) const {
-    uint32_t result = 0;
-#pragma unroll
-    for (int t = 0; t < kTables; t++) {
-      result ^= entries[t][(multipliers >> t * kTableBits) % kTableEntries];
-    }
-    return result;
-  }
-};
 
 // For an object in shared memory. Every thread takes part in each call.
 template <int kRowsPerThread>
@@ -101,21 +83,31 @@ class WordSearch {
     for (int i = 0; i < 2; i++) {
       words[i] = i * kWarpSize + lane() < count ? offers_[i * kWarpSize + lane()] : 0;
     }
-    const auto take = [&](int half, int owner) {
-      const uint32_t taken = __shfl_sync(kAllLanes, words[half], owner), rest = taken & ~pivots;
-      const uint32_t bit = rest & -rest;
+    // Returns what was added, and to the rows with which bit.
+    const auto take = [&](int half, int owner, uint32_t taken) -> uint2 {
+      const uint32_t rest = taken & ~pivots, bit = rest & -rest;
 #pragma unroll
       for (int i = 0; i < 2; i++) {
-        const bool is_taken = i == half && lane() == owner;
-        if ((is_taken ? 0 : words[i]) & bit) words[i] ^= taken ^ bit;
-        if (is_taken) own_bits[i] = bit;
+        if (i == half && lane() == owner) {
+          own_bits[i] = bit;
+        } else if (words[i] & bit) {
+          words[i] ^= taken ^ bit;
+        }
       }
       pivots |= bit;
+      return {taken ^ bit, bit};
     };
+    // Every lane fetches the next row early and updates it itself, so no step waits for a shuffle.
+    uint32_t taken = __shfl_sync(kAllLanes, words[0], 0);
 #pragma unroll
-    for (int owner = 0; owner < kWarpSize; owner++) take(0, owner);
+    for (int owner = 0; owner < kWarpSize; owner++) {
+      const uint32_t next = __shfl_sync(kAllLanes, words[0], owner + 1);
+      const auto [added, bit] = take(0, owner, taken);
+      taken = next & bit ? next ^ added : next;
+    }
     while (const uint32_t live = __ballot_sync(kAllLanes, !own_bits[1] && (words[1] & ~pivots))) {
-      take(1, 31 - __clz(live));
+      const int owner = 31 - __clz(live);
+      take(1, owner, __shfl_sync(kAllLanes, words[1], owner));
     }
 #pragma unroll
     for (int i = 0; i < 2; i++) {
@@ -125,15 +117,7 @@ class WordSearch {
     }
     __syncwarp();
     if (lane() == 0) found_ = pivots & ~old_pivots, took_all_ = count <= kOffers, offer_count_ = 0;
-    build_tables();
-  }
-
-  // Each lane makes four entries.
-  __device__ void build_tables() {
-    const uint4 parts = reinterpret_cast<const uint4*>(reduced_)[lane() / 4];
-    const uint32_t high = (lane() & 1 ? parts.z : 0) ^ (lane() & 2 ? parts.w : 0);
-    reinterpret_cast<uint4*>(tables_.entries)[lane()] = {high, high ^ parts.x, high ^ parts.y,
-                                                         high ^ parts.x ^ parts.y};
+    tables_.build(reduced_);
   }
 
   WordTables tables_;

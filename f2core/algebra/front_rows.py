@@ -22,7 +22,7 @@ from f2core.engine.storage import Storage
 
 STEP, GRAIN = LONGEST_STEP, 128  # the last step may be shorter
 LEAST_DENSITY = 1 / 64  # below which the first step would hardly succeed
-QUEUED_STEPS = 8  # on a GPU, between two looks at whether they have succeeded
+QUEUED_STEPS = 16  # on a GPU, between two looks at whether they have succeeded
 
 # Is told how many rows were done before some steps, and how many after.
 Report = Callable[[int, int], None]
@@ -101,14 +101,22 @@ def factor(a: Matrix, report: Report) -> Factors:
     work = _Work(snapshot_of(a).private_copy(), cols)
     backend, upper = work.backend, []
     sources = backend.empty(len(work.steps), 64 * (STEP + SPARE_ROWS))
+    room = backend.empty(2 * STEP + rows, STEP)  # since each allocation takes as long as a launch
     with settings.override(progress=False):
         for number, step in work.each_step(report):
             front, size = work.front(step), len(step)
-            inverses = backend.empty(size, size), backend.empty(size, size)
+            lower_inverse, upper_inverse, multipliers = (
+                room.window(range(top, top + height), range(size))
+                for top, height in ((0, size), (STEP, size), (2 * STEP, rows - step.start))
+            )
             chosen = sources.window(range(number, number + 1), range(64 * front.rows))
-            backend.run(Triangularize(number, work.tally, front, step, *inverses, chosen))
+            op = Triangularize(
+                number, work.tally, front, step, lower_inverse, upper_inverse, chosen
+            )
+            backend.run(op)
             if not work.has_failed(number):
-                upper.append(work.matrix(_clear_panel(work, step, *inverses)))
+                upper.append(work.matrix(_clear_panel(work, op, multipliers)))
+    del room, op, lower_inverse, upper_inverse, multipliers
     order, taken = np.arange(rows), backend.to_host(sources).limbs.astype(np.int64)
     for step, moves in zip(work.steps[: work.succeeded], taken, strict=False):
         front_order = order[step.start : step.stop + SPARE_ROWS]
@@ -119,12 +127,15 @@ def factor(a: Matrix, report: Report) -> Factors:
     return Factors(order, work.matrix(work.block), upper[: work.succeeded], rest)
 
 
-def _clear_panel(work: _Work, step: range, lower_inverse: Block, upper_inverse: Block) -> Block:
+def _clear_panel(work: _Work, op: Triangularize[Block], multipliers: Block) -> Block:
     """Returns the step's band of the upper factor."""
-    rest, cols = work.rows_from(step.start), work.block.cols
-    band = work.product(lower_inverse, work.block.window(step, range(step.start, cols)))
+    step, cols = op.columns, work.block.cols
+    rest = work.rows_from(step.start)
+    band = work.product(op.lower_inverse, work.block.window(step, range(step.start, cols)))
     panel = rest.column_window(step.start, step.stop)
-    multipliers = work.product(panel, upper_inverse)
+    work.backend.multiply(
+        multipliers, panel, op.upper_inverse, b_transposed=False, accumulate=False
+    )
     work.backend.copy(panel, multipliers)
     if step.stop < cols:
         later, added = rest.column_window(step.stop, cols), band.column_window(len(step), band.cols)

@@ -8,12 +8,13 @@ import numpy as np
 
 from f2core.algebra import front_rows
 from f2core.algebra.echelon import other_indices, pivot_columns
-from f2core.algebra.internals import from_block, multiply_into, storage_of
+from f2core.algebra.internals import from_block, multiply_into, snapshot_of, storage_of, wrap
 from f2core.algebra.matrix import Matrix
 from f2core.algebra.solving import inv
 from f2core.backends.cpu import in_order
 from f2core.base import progress
 from f2core.base.blocks import Indices
+from f2core.engine.storage import Storage, backend_for
 
 PANEL_COLUMNS = 512
 LONGEST_CORNER_FOR_THE_HOST = 256  # which would cost a GPU many round trips
@@ -64,12 +65,22 @@ def plu(a: Any) -> tuple[Indices, Matrix, Matrix]:
     lower = _resized(lower, rank)
     bands += [step.band for step in steps]
     _add_multipliers(lower, steps, np.argsort(later) + done)
-    upper = Matrix.zeros(rank, cols, device=matrix.device)
+    return order, lower, _stacked(bands, rank, cols, matrix.device)
+
+
+def _stacked(bands: list[Matrix], rank: int, cols: int, device: str) -> Matrix:
+    """Each band lacks some leading zeros. They are freed one by one."""
+    backend = backend_for(device)
+    upper = backend.constant(rank, cols, 0)
     while bands:
-        band = bands.pop()
-        upper[rank - len(band) : rank, cols - band.shape[1] :] = band.to(upper.device)
-        rank -= len(band)
-    return order, lower, upper
+        band = snapshot_of(bands.pop()).untransposed().to(backend).block
+        rows, first = upper.row_window(range(rank - band.rows, rank)), cols - band.cols
+        if first % 64:
+            backend.copy_columns(rows, first, band, 0, band.cols)
+        else:
+            backend.copy(rows.column_window(first, cols), band)
+        rank -= band.rows
+    return wrap(Storage(backend, upper))
 
 
 def _resized(matrix: Matrix, cols: int) -> Matrix:

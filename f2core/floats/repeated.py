@@ -9,17 +9,20 @@ import sys
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from f2core.backends import gpu
-from f2core.base import dlpack
+from f2core.base import dlpack, settings
 from f2core.base.float_blocks import CHUNK_BYTES, ENTRY_BYTES, FloatBlock, Layout, stand_ins
+from f2core.errors import CudaError
 from f2core.floats import device_array, routing
 
 if TYPE_CHECKING:
-    from f2core.backends.gpu.ops.floats import FloatBackend
+    from f2core.backends.gpu.backend import GpuBackend
+    from f2core.backends.gpu.ops.floats.replay import Replay
 
 
 class _Known(NamedTuple):
     result: routing.Result
     layouts: tuple[Layout, ...]  # the result's first
+    replay: "Replay"
 
 
 def multiply(
@@ -31,40 +34,47 @@ def multiply(
 ) -> device_array.DeviceArray | None:
     """None if the call must take the general way. `left` may be a block that never changes."""
     torch = sys.modules.get("torch")
-    if not torch or (second := _describe(torch, right)) is None:
+    if not torch or not _is_plain(torch, right):
         return None
-    ordinal, is_block = right.get_device(), type(left) is FloatBlock
-    if (first := left.layout if is_block else _describe(torch, left)) is None:
+    ordinal, b = right.get_device(), right.data_ptr()
+    if type(left) is FloatBlock:
+        a, first = left.address, left.layout
+    elif _is_plain(torch, left) and left.get_device() == ordinal:
+        first = (a := left.data_ptr()) % CHUNK_BYTES, left.shape, left.stride(), left.dtype
+    else:
         return None
-    if (
-        not (is_block or left.get_device() == ordinal)
-        or (known := _know(check, first, second)) is None
-    ):
+    second, backend = (b % CHUNK_BYTES, right.shape, right.stride(), right.dtype), gpu.get(ordinal)
+    kernels = settings.current().gpu_kernel, backend.device.clusters_work
+    if (known := _know(backend, kernels, operation, options, check, first, second)) is None:
         return None
-    floats: FloatBackend = gpu.get(ordinal).floats
-    with floats.call_on(dlpack.pytorch_stream(ordinal)) as call:
+    if (stream := dlpack.pytorch_stream(ordinal)) == dlpack.LEGACY_STREAM:
+        try:
+            return device_array.wrap(known.replay(a, b), ordinal)
+        except CudaError:  # the general way tries again without clusters, or raises
+            return None
+    with backend.floats.call_on(stream) as call:
         if call.graph:  # which must hold on to a block of ours
             return None
-        target = call.allocate(*known.result)
-        addresses = [
-            target.address,
-            left.address if is_block else left.data_ptr(),
-            right.data_ptr(),
-        ]
-        call.run_at(getattr(floats, operation), known.layouts, addresses, *options)
+        target, run = call.allocate(*known.result), getattr(backend.floats, operation)
+        call.run_at(run, known.layouts, [target.address, a, b], *options)
     return device_array.wrap(target, ordinal)
 
 
-def _describe(torch: Any, array: Any) -> tuple[Any, ...] | None:
-    """As a layout, but in PyTorch's own terms."""
-    is_plain = type(array) is torch.Tensor and array.is_cuda and array.layout is torch.strided
-    if not is_plain or array.is_neg():
-        return None
-    return array.data_ptr() % CHUNK_BYTES, array.shape, array.stride(), array.dtype
+def _is_plain(torch: Any, array: Any) -> bool:
+    is_dense = type(array) is torch.Tensor and array.is_cuda and array.layout is torch.strided
+    return is_dense and not array.is_neg()
 
 
 @functools.lru_cache(1024)
-def _know(check: routing.Check, *described: tuple[Any, ...]) -> _Known | None:
+def _know(
+    backend: "GpuBackend",
+    kernels: tuple[str | None, bool],
+    operation: str,
+    options: tuple[object, ...],
+    check: routing.Check,
+    *described: tuple[Any, ...],
+) -> _Known | None:
+    """Each operand is described as a layout, but perhaps in PyTorch's own terms."""
     layouts: list[Layout] = []
     for offset, shape, strides, dtype in described:
         name = routing.dtype_name(dtype)
@@ -73,6 +83,7 @@ def _know(check: routing.Check, *described: tuple[Any, ...]) -> _Known | None:
         size = 1 if isinstance(dtype, str) else ENTRY_BYTES[name]
         layouts.append((offset, tuple(shape), (strides[0] * size, strides[1] * size), name))
     shape, name = result = check(*stand_ins(layouts))
-    return _Known(
-        result, ((0, shape, (shape[1] * ENTRY_BYTES[name], ENTRY_BYTES[name]), name), *layouts)
-    )
+    every = (0, shape, (shape[1] * ENTRY_BYTES[name], ENTRY_BYTES[name]), name), *layouts
+    floats = backend.floats
+    recipe = floats.recipe(getattr(floats, operation), every, options, *kernels)
+    return _Known(result, every, floats.replay(recipe, every[0]))

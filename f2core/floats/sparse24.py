@@ -168,7 +168,7 @@ class Sparse24:
         return device_array.wrap(block, floats.device.ordinal)
 
     def _multiply_again(self, b: Any) -> device_array.DeviceArray | None:
-        block = getattr(b, "is_cuda", False) and self._compressed.get(f"cuda:{b.device.index}")
+        block = getattr(b, "is_cuda", False) and self._compressed.get(f"cuda:{b.get_device()}")
         return repeated.multiply("multiply_sparse24", _check_product, block, b) if block else None
 
     def _multiply_on_gpu(

@@ -20,15 +20,22 @@ INDEX_MASK = np.uint64(2**31 - 1)
 
 def symmetric(size: int, key: int) -> SparseRows:
     """A random diagonal, plus random permutations and their inverses. Columns may repeat."""
+    # Arrays are changed in place, since new memory takes longer than the work on it.
     numbers = np.arange(size, dtype=np.int32)
     columns = np.empty((size, 2 * PERMUTATIONS + 1), np.int32)
     for index in range(PERMUTATIONS):
-        ranks = _draw(size, key, index + 1) & ~INDEX_MASK | numbers.astype(np.uint64)
-        order = (np.sort(ranks) & INDEX_MASK).astype(np.int32)
-        columns[:, 2 * index], columns[order, 2 * index + 1] = order, numbers
-    columns[:, -1] = np.where(_draw(size, key, 0) % 2 == 1, numbers, -1)
-    starts = np.concatenate([[0], np.cumsum(2 * PERMUTATIONS + (columns[:, -1] >= 0))])
-    return SparseRows(starts, columns[columns >= 0], size)
+        ranks = _draw(size, key, index + 1)
+        ranks &= ~INDEX_MASK
+        ranks |= numbers.view(np.uint32)
+        ranks.sort()
+        ranks &= INDEX_MASK
+        order = ranks.view(np.int64)
+        columns[:, 2 * index], columns[:, 2 * index + 1][order] = order, numbers
+    columns[:, -1], is_kept = numbers, np.ones(columns.shape, bool)
+    is_kept[:, -1] = _draw(size, key, 0).astype(np.uint8) & 1
+    starts = np.zeros(size + 1, np.int64)
+    np.add(is_kept[:, -1], 2 * PERMUTATIONS, out=starts[1:])
+    return SparseRows(np.cumsum(starts, out=starts), columns[is_kept], size)
 
 
 def power(backend: Backend[B], a: SparseRows, exponent: int) -> Callable[[B, B], None]:

@@ -73,7 +73,7 @@ def test_steps_that_read_only_the_next_rows(device, rows, cols, rank, monkeypatc
 
 @pytest.mark.parametrize(("step", "lacking"), [(512, None), (512, 700), (128, 300)])
 def test_steps_that_are_queued_after_a_failure_change_nothing(device, step, lacking, monkeypatch):
-    """Only the last rows can give that column's pivot. With no such column, the last step is short."""
+    """Only the last rows give that column a pivot. With no such column, the last step is short."""
     monkeypatch.setattr(front_rows, "STEP", step)
     entries = bits(1001, 931, 4)
     if lacking:

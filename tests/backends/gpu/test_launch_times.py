@@ -43,7 +43,7 @@ fill_constant fill_identity fill_random find_live_columns float_add_slices float
 gather_columns gather_rows gather_transposed lanczos_update nominate_rows pack_ scatter_rows
 sgemm_split sparse_compress sparse_expand sparse_prune spread_products sum_left_leaves
 sum_quarters sum_right_leaves sum_transposed_quarters transpose unpack_bytes unspread_products
-xor_limbs"""
+sparse_rows_arrange xor_limbs"""
 # One panel of 1024 columns, one small square, and a benchmark's fixed number of instructions.
 FIXED_WORK = "eliminate_panel front_ lanczos_factors sparse_chain"
 

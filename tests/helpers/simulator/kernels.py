@@ -25,6 +25,8 @@ def run(record, blocks, arguments):
         return product(record, *arguments)
     if name.startswith("upright_"):
         return upright_product(record, *arguments)
+    if name == "sparse_rows_product":
+        assert blocks == -(-arguments[2] * limbs(arguments[0]).shape[1] // record.threads)
     if name == "gather_transposed":
         target, source, _ = arguments
         assert blocks == -(-target.cols // record.tile_rows) * -(-source.cols // record.tile_cols)
@@ -34,7 +36,7 @@ def run(record, blocks, arguments):
         assert blocks == tiles[0] * tiles[1]
     from simulator import batch, beliefs, codes, elimination, floats, front_rows, lanczos, proofs
 
-    if name.startswith(("float_", "sgemm_", "sparse_")) and name != "sparse_rows_product":
+    if name.startswith(("float_", "sgemm_", "sparse_")) and not name.startswith("sparse_rows_"):
         return floats.run(record, blocks, arguments)
     if name.startswith("codes_") and hasattr(beliefs, name):
         return getattr(beliefs, name)(record, blocks, *arguments)
@@ -257,12 +259,31 @@ def unpack_bytes(address, source):
     memory.vector(address, source.rows * source.cols, np.uint8)[:] = entries(source).ravel()
 
 
-def sparse_rows_product(target, source, segments, starts, owners, columns):
-    bounds = memory.vector(starts, segments + 1, np.int64)
-    rows = memory.vector(owners, segments, np.int32)
-    numbers = memory.vector(columns, -(-bounds[-1] // 8) * 8, np.int32)[: bounds[-1]]
-    terms = np.pad(limbs(source)[numbers], ((1, 0), (0, 0)))
-    running = np.bitwise_xor.accumulate(terms)
-    sums = running[bounds[1:]] ^ running[bounds[:-1]]
+def layered(layers, segments, first_layers):
+    """The layers, the places in them that segments have, and the segment and entry of each."""
+    bounds = memory.vector(first_layers, -(-segments // 16) + 1, np.int64)
+    stored = memory.vector(
+        layers + 256 * int(bounds[0]), 64 * int(bounds[-1] - bounds[0]), np.int32
+    )
+    layer, lane, depth = np.indices((len(stored) // 64, 16, 4)).reshape(3, -1)
+    slices = np.searchsorted(bounds, bounds[0] + layer, "right") - 1
+    segment, entry = 16 * slices + lane, 4 * (bounds[0] + layer - bounds[slices]) + depth
+    places = np.flatnonzero(segment < segments)
+    return stored, places, segment[places], entry[places]
+
+
+def sparse_rows_arrange(layers, segments, first_layers, starts, counts, columns):
+    stored, places, segment, entry = layered(layers, segments, first_layers)
+    is_there = entry < memory.vector(counts, segments, np.uint8)[segment]
+    taken = (memory.vector(starts, segments, np.int64)[segment] + entry)[is_there]
+    stored[places] = -1
+    stored[places[is_there]] = memory.vector(columns, taken.max(initial=-1) + 1, np.int32)[taken]
+
+
+def sparse_rows_product(target, source, segments, first_layers, owners, layers):
+    stored, places, segment, _ = layered(layers, segments, first_layers)
+    numbers, rows = stored[places], memory.vector(owners, segments, np.int32)
+    sums = np.zeros((segments, limbs(target).shape[1]), np.uint64)
+    np.bitwise_xor.at(sums, segment[numbers >= 0], limbs(source)[numbers[numbers >= 0]])
     limbs(target)[rows[rows >= 0]] = sums[rows >= 0]
     np.bitwise_xor.at(limbs(target), ~rows[rows < 0], sums[rows < 0])

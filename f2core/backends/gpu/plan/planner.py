@@ -25,7 +25,7 @@ BLOCKS_WANTED = 10
 MOST_QUEUED_PANELS = 4
 # An update that takes less than one more round of a panel's search, with its wait for the host.
 CHEAP_UPDATE_SECONDS = 150e-6
-SHORTEST_SPLIT_SECONDS = 80e-6
+SHORTEST_SPLIT_SECONDS = 20e-6
 LOOK_AHEAD_SHARE = 0.45  # the most memory that its temporaries may take, as a share of the block
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from f2core.backends.gpu.ops.floats import sgemm, sparse24
 from f2core.backends.gpu.ops.floats.call import Call
 from f2core.backends.gpu.ops.floats.recipe import Operation, Recipe
+from f2core.backends.gpu.ops.floats.replay import Replay
 from f2core.backends.gpu.plan.float_planner import FloatPlanner
 from f2core.backends.gpu.runtime import driver
 from f2core.backends.gpu.runtime.device import Device
@@ -26,6 +27,7 @@ class FloatBackend:
     )
     copy = staticmethod(Recipe.copy)
 
+    replay = Replay
     compress = staticmethod(sparse24.compress)
     compressed_bytes = staticmethod(sparse24.compressed_bytes)
 
