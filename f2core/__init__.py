@@ -1,7 +1,15 @@
-"""Linear algebra over GF(2), on Hopper's binary tensor cores and on any CPU.
+"""Linear algebra over GF(2), on NVIDIA's binary tensor cores and on any CPU.
 
-The names in `__all__` are the public interface. So are those of `batch`, `codes`, `distributed`,
-`floats` and `sparse`. Every other submodule is private.
+Start with `Matrix`. A function that takes one also takes anything that `Matrix()` takes, leaves its
+inputs unchanged, and returns matrices on their device. These subpackages are public too:
+
+    batch          many small matrices in one call
+    codes          distances and decoders of classical and quantum codes
+    distributed    matrices that are spread over a Dask cluster
+    floats         a float32 product and a 2:4 sparse one
+    sparse         persistence pairs, kernels and solving for SciPy's arrays
+
+Every other submodule is private.
 """
 
 from importlib import import_module as _import_module
@@ -81,14 +89,23 @@ __all__ = [
 for _name in __all__:
     globals()[_name].__module__ = __name__
 
+_SUBPACKAGES = "batch", "codes", "distributed", "floats", "sparse"
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_SUBPACKAGES, "__version__"]
+
+
 if _TYPE_CHECKING:
     __version__: str
 else:  # a type checker would take every misspelt name for right
 
     def __getattr__(name: str) -> object:
-        # Dask is optional, and imports take time.
-        if name in ("batch", "codes", "distributed", "floats", "sparse"):
-            return _import_module(f"f2core.{name}")
+        if name in _SUBPACKAGES:  # imports take time
+            try:
+                return _import_module(f"f2core.{name}")
+            except ModuleNotFoundError as error:  # Dask is optional, and help() must do without it
+                raise AttributeError(str(error)) from error
         if name == "__version__":
             return _import_module("importlib.metadata").version("f2core")
         raise AttributeError(f"module 'f2core' has no attribute {name!r}")

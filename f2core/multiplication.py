@@ -19,6 +19,18 @@ def matmul(
             undefined. A path is written as `save` would, but a band of rows at a time: the result
             may be larger than memory, and an interrupted call goes on when it is made again.
         accumulate: Add the product to what `out` holds.
+
+    Raises:
+        ValueError: If the shapes or the devices do not fit, or `accumulate` has no `out`.
+
+    Example:
+        >>> import f2core
+        >>> from f2core import Matrix
+        >>> c = Matrix.identity(2)
+        >>> f2core.matmul([[1, 1], [0, 1]], [[1, 0], [1, 0]], out=c, accumulate=True)
+        Matrix(2x2 over GF(2), device='cpu')
+        [1 0]
+        [1 1]
     """
     if out is None:
         if accumulate:

@@ -33,10 +33,20 @@ class _Kept(Generic[T]):
 
 
 class Factorization:
-    """The same as `factor(...)`. Later writes to the matrix, or to a result, do not affect it.
+    """One elimination of `a`, which answers many questions. `factor` describes the arguments.
 
-    The elimination waits for the first question, so that a first `solve` can take its right-hand
-    side along. It runs with the settings that held when `factor` was called.
+    Later writes to the matrix, or to a result, do not affect it. The elimination waits for the
+    first question, so that a first `solve` can take its right-hand side along. It runs with the
+    settings that held when the factorization was made.
+
+    Raises:
+        ValueError: If `column_order` is not a permutation of the columns.
+
+    Example:
+        >>> import f2core
+        >>> found = f2core.Factorization([[1, 1, 0], [0, 1, 1]])
+        >>> found.rank, found.pivots.tolist()
+        (2, [0, 1])
     """
 
     def __init__(self, a: Any, *, column_order: Any = None) -> None:
@@ -47,6 +57,7 @@ class Factorization:
 
     @property
     def rank(self) -> int:
+        """The number of pivots."""
         return len(self._pivots)
 
     @property
@@ -65,7 +76,20 @@ class Factorization:
         return self._transform.copy()
 
     def solve(self, b: Any) -> Any:
-        """An x with a @ x == b that is zero outside `pivots`. Repeated calls cost two products."""
+        """An x with a @ x == b that is zero outside `pivots`. Repeated calls cost two products.
+
+        Args:
+            b: A matrix, which gives a `Matrix`, or a vector, which gives a 1-D `uint8` array.
+
+        Raises:
+            InconsistentSystemError: If there is no such x.
+            ValueError: If `b` has another number of rows than `a`.
+
+        Example:
+            >>> import f2core
+            >>> f2core.factor([[1, 1, 0], [0, 1, 1]]).solve([1, 0])
+            array([1, 0, 0], dtype=uint8)
+        """
         if (vector := self._small_vector(b)) is not None:
             return solving.solved(self._factors.solve(vector))
         _, right, is_vector = solving.right_hand_side(self._a, b)
@@ -78,7 +102,17 @@ class Factorization:
         return solving.as_solution(values, self._pivots, self._a.shape[1], is_vector)
 
     def is_solvable(self, b: Any) -> Any:
-        """Whether a @ x == b has a solution: a bool, or one for each column of a matrix `b`."""
+        """Whether a @ x == b has a solution: a bool, or one for each column of a matrix `b`.
+
+        Raises:
+            ValueError: If `b` has another number of rows than `a`.
+
+        Example:
+            >>> import f2core
+            >>> found = f2core.factor([[1, 1], [1, 1]])
+            >>> found.is_solvable([1, 1]), found.is_solvable([0, 1])
+            (True, False)
+        """
         if (vector := self._small_vector(b)) is not None:
             return self._factors.solve(vector) is not None
         _, right, is_vector = solving.right_hand_side(self._a, b)
@@ -86,7 +120,13 @@ class Factorization:
         return bool(solvable[0]) if is_vector else solvable
 
     def null_space(self) -> Matrix:
-        """The same as `f2core.null_space(a)`."""
+        """The same as `f2core.null_space(a)`.
+
+        Example:
+            >>> import f2core
+            >>> f2core.factor([[1, 1, 0], [0, 1, 1]]).null_space().to_supports()
+            [[0, 1, 2]]
+        """
         return self._null_space.copy()
 
     def __deepcopy__(self, memo: Any = None) -> "Factorization":
@@ -171,7 +211,20 @@ class Factorization:
 
 
 def factor(a: Any, *, column_order: Any = None) -> Factorization:
-    """Eliminate once, seeking pivots in `column_order`, which is a permutation of the columns."""
+    """Eliminate `a` once. The `Factorization` then solves many systems, and gives the rank.
+
+    Args:
+        column_order: The order in which to seek pivots. By default it is from left to right.
+
+    Raises:
+        ValueError: If `column_order` is not a permutation of the columns.
+
+    Example:
+        >>> import f2core
+        >>> found = f2core.factor([[1, 1, 0], [0, 1, 1]], column_order=[2, 1, 0])
+        >>> found.pivots.tolist(), found.solve([1, 0]).tolist()
+        ([2, 1], [0, 1, 1])
+    """
     return Factorization(a, column_order=column_order)
 
 

@@ -27,10 +27,30 @@ BitOrder = Literal["big", "little"]
 class Matrix(Protocols):
     """A bit-packed matrix over GF(2), on the host or on one GPU.
 
-    `data` is nested lists, a NumPy, SciPy sparse or galois array, a DLPack tensor or another
-    `Matrix`; entries are taken mod 2. `device` is "cpu", "cuda" or "cuda:N", and by default where
-    `data` lies. Writing to a matrix never changes another one, nor an array that it was made from
+    `@`, `+`, `&` and `**` compute over GF(2), and `==` gives one bool. Indexing is as in NumPy, but
+    gives copies. Writing to a matrix never changes another one, nor an array that it was made from
     or gave out.
+
+    Args:
+        data: Nested lists; a NumPy, SciPy sparse or galois array; a Sage matrix; a DLPack tensor;
+            or another `Matrix`. Entries are taken mod 2. A function that takes a matrix takes any
+            of these, and raises the same errors.
+        device: "cpu", "cuda" or "cuda:N". By default it is where `data` lies.
+
+    Raises:
+        ValueError: If `data` is not 2-D, holds a fraction or NaN, or has two readings.
+        TypeError: If its entries are not numbers.
+        BackendUnavailableError: If `device` cannot be used.
+        MemoryError: If the matrix does not fit there.
+
+    Example:
+        >>> from f2core import Matrix
+        >>> a = Matrix([[1, 1, 0], [0, 1, 1]])
+        >>> a[1, 2] = 0
+        >>> a @ a.T
+        Matrix(2x2 over GF(2), device='cpu')
+        [0 1]
+        [1 1]
     """
 
     __module__ = "f2core"
@@ -44,14 +64,36 @@ class Matrix(Protocols):
 
     @staticmethod
     def zeros(rows: int, cols: int, *, device: str | None = None) -> "Matrix":
-        """A matrix of zeros."""
+        """A matrix of `rows` by `cols` zeros, on `device`, or else on the host.
+
+        Raises:
+            ValueError: If a side is negative.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix.zeros(2, 3)
+            Matrix(2x3 over GF(2), device='cpu')
+            [0 0 0]
+            [0 0 0]
+        """
         backend = backend_for(device)
         block = backend.constant(dimension("rows", rows), dimension("cols", cols), 0)
         return _wrap(Storage(backend, block))
 
     @staticmethod
     def identity(n: int, *, device: str | None = None) -> "Matrix":
-        """The n by n identity matrix."""
+        """The `n` by `n` identity matrix, on `device`, or else on the host.
+
+        Raises:
+            ValueError: If `n` is negative.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix.identity(2)
+            Matrix(2x2 over GF(2), device='cpu')
+            [1 0]
+            [0 1]
+        """
         backend = backend_for(device)
         return _wrap(Storage(backend, backend.identity(dimension("n", n))))
 
@@ -59,61 +101,183 @@ class Matrix(Protocols):
     def random(
         rows: int, cols: int, seed: int | None = None, *, device: str | None = None
     ) -> "Matrix":
-        """Uniform random bits. A seed gives the same bits on every device and in every release."""
+        """A matrix of `rows` by `cols` uniform random bits, on `device`, or else on the host.
+
+        Args:
+            seed: It gives the same bits on every device and in every release. A smaller matrix with
+                the same seed is the top left corner of a larger one.
+
+        Raises:
+            ValueError: If a side or the seed is negative.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix.random(2, 5, seed=1)
+            Matrix(2x5 over GF(2), device='cpu')
+            [0 0 0 0 1]
+            [0 1 0 0 1]
+        """
         backend, key = backend_for(device), conversion.generator_key(seed)
         block = backend.random(dimension("rows", rows), dimension("cols", cols), key)
         return _wrap(Storage(backend, block))
 
     @staticmethod
     def from_limbs(limbs: NDArray[np.uint64], cols: int, *, device: str | None = None) -> "Matrix":
-        """From a `uint64` array in which column j is bit j % 64 of limb j // 64 of its row."""
+        """A matrix of `cols` columns from packed rows, on `device`, or else on the host.
+
+        Args:
+            limbs: A 2-D `uint64` array. Column j is bit j % 64 of limb j // 64 of its row, as in
+                M4RI. Bits past the last column are ignored.
+
+        Raises:
+            TypeError: If `limbs` is of another type.
+            ValueError: If its width does not fit `cols`.
+
+        Example:
+            >>> import numpy as np
+            >>> from f2core import Matrix
+            >>> Matrix.from_limbs(np.array([[0b011], [0b100]], np.uint64), 3)
+            Matrix(2x3 over GF(2), device='cpu')
+            [1 1 0]
+            [0 0 1]
+        """
         return _from_block(packed.from_limbs(limbs, dimension("cols", cols)), device)
 
     @staticmethod
     def from_packed(
         data: NDArray[np.uint8], cols: int, *, bitorder: BitOrder, device: str | None = None
     ) -> "Matrix":
-        """From rows of bytes. `np.packbits` packs them "big" by default, and Stim "little"."""
+        """A matrix of `cols` columns from rows of bytes, on `device`, or else on the host.
+
+        Args:
+            data: A 2-D `uint8` array. Bits past the last column are ignored.
+            bitorder: "big" for the default of `np.packbits`, and "little" for Stim.
+
+        Raises:
+            TypeError: If `data` is of another type.
+            ValueError: If its width does not fit `cols`.
+
+        Example:
+            >>> import numpy as np
+            >>> from f2core import Matrix
+            >>> Matrix.from_packed(np.packbits([[1, 1, 0]], axis=1), 3, bitorder="big")
+            Matrix(1x3 over GF(2), device='cpu')
+            [1 1 0]
+        """
         return _from_block(packed.from_bytes(data, dimension("cols", cols), bitorder), device)
 
     @staticmethod
     def from_ints(rows: Iterable[int], cols: int, *, device: str | None = None) -> "Matrix":
-        """From one non-negative int a row, whose bit j is column j."""
+        """A matrix of `cols` columns from Python's ints, on `device`, or else on the host.
+
+        Args:
+            rows: One int a row, whose bit j is column j.
+
+        Raises:
+            ValueError: If an int is negative, or has a bit past the last column.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix.from_ints([0b011, 0b100], 3)
+            Matrix(2x3 over GF(2), device='cpu')
+            [1 1 0]
+            [0 0 1]
+        """
         return _from_block(packed.from_ints(rows, dimension("cols", cols)), device)
 
     @staticmethod
     def from_supports(
         rows: Iterable[Iterable[int]], cols: int, *, device: str | None = None
     ) -> "Matrix":
-        """From one list of column numbers a row. A column listed twice cancels."""
+        """A matrix of `cols` columns from the places of its ones, on `device`, or else on the host.
+
+        Args:
+            rows: One list of column numbers a row. A column listed twice cancels.
+
+        Raises:
+            ValueError: If a number is out of range, or the lists could as well be entries.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix.from_supports([[0, 1], [2]], 3)
+            Matrix(2x3 over GF(2), device='cpu')
+            [1 1 0]
+            [0 0 1]
+        """
         return _from_block(supports.from_lists(rows, dimension("cols", cols)), device)
 
     def to_limbs(self) -> NDArray[np.uint64]:
-        """The packed rows as a read-only `uint64` array. On the host nothing is copied."""
+        """The packed rows as a read-only `uint64` array. On the host nothing is copied.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix([[1, 1, 0], [0, 0, 1]]).to_limbs().tolist()
+            [[3], [4]]
+        """
         return self._untransposed().export_limbs()
 
     def to_numpy(self) -> Vector:
-        """A new 2-D `uint8` array of zeros and ones."""
+        """A new 2-D `uint8` array of zeros and ones.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix.identity(2).to_numpy()
+            array([[1, 0],
+                   [0, 1]], dtype=uint8)
+        """
         return self._untransposed().read(cpu.unpack)
 
     def to_packed(self, *, bitorder: BitOrder) -> Vector:
-        """A new `uint8` array of packed rows, as `np.packbits(..., axis=1)` gives them."""
+        """A new `uint8` array of packed rows, as `np.packbits(..., axis=1)` gives them.
+
+        Raises:
+            ValueError: If `bitorder` is neither "big" nor "little".
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix([[1, 1, 0]]).to_packed(bitorder="little")
+            array([[3]], dtype=uint8)
+        """
         return self._untransposed().read(lambda block: packed.to_bytes(block, bitorder))
 
     def to_ints(self) -> list[int]:
-        """One int a row, whose bit j is column j."""
+        """One int a row, whose bit j is column j.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix([[1, 1, 0], [0, 0, 1]]).to_ints()
+            [3, 4]
+        """
         return self._untransposed().read(packed.to_ints)
 
     def to_supports(self) -> list[list[int]]:
-        """For each row, the columns of its ones, in ascending order."""
+        """For each row, the columns of its ones, in ascending order.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix([[1, 1, 0], [0, 0, 1]]).to_supports()
+            [[0, 1], [2]]
+        """
         return self._untransposed().read(supports.to_lists)
 
     def nonzero(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The rows and the columns of the ones, in row-major order, as in NumPy."""
+        """The rows and the columns of the ones, in row-major order, as in NumPy.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix([[1, 1, 0], [0, 0, 1]]).nonzero()
+            (array([0, 0, 1]), array([0, 1, 2]))
+        """
         return self._untransposed().read(supports.nonzero)
 
     def to_scipy(self) -> Any:
-        """A `scipy.sparse.csr_array` of `uint8` ones."""
+        """A `scipy.sparse.csr_array` of `uint8` ones. It needs SciPy.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix.identity(3).to_scipy().nnz
+            3
+        """
         return self._untransposed().read(sparse.to_csr)
 
     @property
@@ -123,6 +287,7 @@ class Matrix(Protocols):
 
     @property
     def ndim(self) -> NoReturn:
+        """Raises `AttributeError`, so that SciPy does not multiply by a `Matrix` over the reals."""
         # With `ndim`, SciPy would take a Matrix for an array of ordinary numbers.
         raise AttributeError(
             "a Matrix has no ndim, so that SciPy cannot multiply by it over the reals: "
@@ -140,11 +305,30 @@ class Matrix(Protocols):
         return _wrap(self._snapshot(transpose=True))
 
     def to(self, device: str) -> "Matrix":
-        """An equal matrix on `device`."""
+        """An equal matrix on `device`, which is "cpu", "cuda" or "cuda:N".
+
+        Raises:
+            BackendUnavailableError: If that GPU cannot be used.
+            MemoryError: If the matrix does not fit there.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> Matrix.identity(2).to("cpu").device
+            'cpu'
+        """
         return _wrap(self._snapshot().to(backend_for(device)))
 
     def copy(self) -> "Matrix":
-        """An equal matrix. No bits are copied until one of the two is written to."""
+        """An equal matrix. No bits are copied until one of the two is written to.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> a = Matrix.identity(2)
+            >>> b = a.copy()
+            >>> b[0, 0] = 0
+            >>> a[0, 0]
+            1
+        """
         return _wrap(self._snapshot())
 
     __copy__ = copy
@@ -157,7 +341,17 @@ class Matrix(Protocols):
     @overload
     def count_nonzero(self, axis: int) -> NDArray[np.int64]: ...
     def count_nonzero(self, axis: int | None = None) -> int | NDArray[np.int64]:
-        """The number of ones: in all, in each column (axis 0), or in each row (axis 1)."""
+        """The number of ones: in all, or as an array, in each column (`axis` 0) or row (1).
+
+        Raises:
+            ValueError: If there is no such axis.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> a = Matrix([[1, 1, 0], [0, 1, 1]])
+            >>> a.count_nonzero(), a.count_nonzero(axis=0)
+            (4, array([1, 2, 1]))
+        """
         storage = self._snapshot()
         if axis is None:
             return storage.backend.count_ones(storage.block)
@@ -167,13 +361,38 @@ class Matrix(Protocols):
         return storage.backend.count_row_ones(lines.block)
 
     def add_row(self, target: SupportsIndex, source: SupportsIndex) -> None:
-        """Add row `source` to row `target`, in place. A row added to itself becomes zero."""
+        """Add row `source` to row `target`, in place. A row added to itself becomes zero.
+
+        Raises:
+            IndexError: If there is no such row.
+            ValueError: If the matrix is a copy with no name, such as `a.T`, so the write would be
+                lost.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> a = Matrix.identity(2)
+            >>> a.add_row(1, 0)
+            >>> a.to_supports()
+            [[0], [0, 1]]
+        """
         if sys.getrefcount(self) <= temporaries.IN_CALL:
             temporaries.refuse_call(self)
         self._add_row(target, source)
 
     def swap_rows(self, i: SupportsIndex, j: SupportsIndex) -> None:
-        """Exchange two rows, in place."""
+        """Exchange the rows `i` and `j`, in place.
+
+        Raises:
+            IndexError: If there is no such row.
+            ValueError: If the matrix is a copy with no name, as for `add_row`.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> a = Matrix([[1, 1, 0], [0, 0, 1]])
+            >>> a.swap_rows(0, 1)
+            >>> a.to_supports()
+            [[2], [0, 1]]
+        """
         if sys.getrefcount(self) <= temporaries.IN_CALL:
             temporaries.refuse_call(self)
         self._swap_rows(i, j)
@@ -187,7 +406,19 @@ class Matrix(Protocols):
         self._change_lines(self._storage.backend.swap_rows, i, j, 0)
 
     def swap_columns(self, i: SupportsIndex, j: SupportsIndex) -> None:
-        """Exchange two columns, in place."""
+        """Exchange the columns `i` and `j`, in place.
+
+        Raises:
+            IndexError: If there is no such column.
+            ValueError: If the matrix is a copy with no name, as for `add_row`.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> a = Matrix([[1, 1, 0], [0, 0, 1]])
+            >>> a.swap_columns(0, 2)
+            >>> a.to_supports()
+            [[1, 2], [0]]
+        """
         if sys.getrefcount(self) <= temporaries.IN_CALL:
             temporaries.refuse_call(self)
         self._change_lines(self._storage.backend.swap_columns, i, j, 1)

@@ -26,13 +26,35 @@ FEWEST_ROWS_OF_STEPS = 256
 
 
 def charpoly(a: Any) -> int:
-    """The characteristic polynomial, as an int whose bit i is the coefficient of x^i."""
+    """The characteristic polynomial of `a`, as an int whose bit i is the coefficient of x^i.
+
+    Raises:
+        ValueError: If `a` is not square.
+
+    Example:
+        >>> import f2core
+        >>> bin(f2core.charpoly([[0, 1], [1, 1]]))
+        '0b111'
+    """
     rounds = krylov.decompose(_square(a))
     return functools.reduce(multiply, (p for found, _, _ in rounds for p in found), 1)
 
 
 def minpoly(a: Any, v: Any = None) -> int:
-    """The least polynomial p with p(a) == 0, or with p(a) @ v == 0, in the form of `charpoly`."""
+    """The least polynomial p with p(a) == 0, as an int whose bit i is the coefficient of x^i.
+
+    Args:
+        v: A vector or a matrix. With it, p is the least with p(a) @ v == 0.
+
+    Raises:
+        ValueError: If `a` is not square, or `v` has another number of rows.
+
+    Example:
+        >>> import f2core
+        >>> from f2core import Matrix
+        >>> bin(f2core.minpoly(Matrix.identity(3)))
+        '0b11'
+    """
     if v is not None:
         matrix, columns, _ = _with_columns(a, v)
         return _annihilator(columns.T, matrix.T)
@@ -53,7 +75,18 @@ def minpoly(a: Any, v: Any = None) -> int:
 
 
 def polyval(p: SupportsIndex, a: Any, v: Any = None) -> Any:
-    """p(a), or p(a) @ v without forming p(a). Bit i of `p` is the coefficient of x^i."""
+    """p(a), or p(a) @ v without forming p(a). Bit i of `p` is the coefficient of x^i.
+
+    Raises:
+        ValueError: If `p` is negative, `a` is not square, or `v` has another number of rows.
+
+    Example:
+        >>> import f2core
+        >>> from f2core import Matrix
+        >>> a = Matrix([[0, 1], [1, 1]])
+        >>> f2core.polyval(0b110, a) == a @ a + a
+        True
+    """
     require_binary_polynomial(p)
     try:
         polynomial = operator.index(p)

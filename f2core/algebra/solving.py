@@ -46,7 +46,17 @@ def solved(x: Vector | None) -> Vector:
 
 
 def solve(a: Any, b: Any) -> Any:
-    """An x with a @ x == b, whose free variables are 0. A 1-D `b` gives a 1-D `uint8` array."""
+    """An x with a @ x == b, whose free variables are 0. A 1-D `b` gives a 1-D `uint8` array.
+
+    Raises:
+        InconsistentSystemError: If there is no such x.
+        ValueError: If `b` has another number of rows than `a`.
+
+    Example:
+        >>> import f2core
+        >>> f2core.solve([[1, 1, 0], [0, 1, 1]], [1, 0])
+        array([1, 0, 0], dtype=uint8)
+    """
     if isinstance(a, Matrix) and (vector := plain_vector(b, len(a))) is not None:
         storage = snapshot_of(a)
         if small.can_eliminate(storage, 1):
@@ -91,7 +101,19 @@ def pivot_values(echelon: Echelon, right: Matrix, is_vector: bool) -> Matrix:
 
 
 def inv(a: Any) -> Matrix:
-    """The inverse of a square matrix. Raises `SingularMatrixError` if there is none."""
+    """The inverse of `a`.
+
+    Raises:
+        SingularMatrixError: If there is none.
+        ValueError: If `a` is not square.
+
+    Example:
+        >>> import f2core
+        >>> f2core.inv([[1, 1], [1, 0]])
+        Matrix(2x2 over GF(2), device='cpu')
+        [0 1]
+        [1 1]
+    """
     if (
         type(a) is not Matrix and sparse.is_sparse(a) and len(a.shape) == 2
     ):  # before it is made dense

@@ -13,17 +13,53 @@ TILE_SIDE, TILE_ENTRIES = 1 << 18, 1 << 28
 
 
 def hstack(matrices: Iterable[Any]) -> Matrix:
-    """The matrices side by side."""
+    """The `matrices` side by side. A 1-D array counts as one row.
+
+    Raises:
+        ValueError: If there are none, or their heights or devices differ.
+
+    Example:
+        >>> import f2core
+        >>> from f2core import Matrix
+        >>> f2core.hstack([Matrix.identity(2), [[1], [1]]])
+        Matrix(2x3 over GF(2), device='cpu')
+        [1 0 1]
+        [0 1 1]
+    """
     return block([list(matrices)])
 
 
 def vstack(matrices: Iterable[Any]) -> Matrix:
-    """The matrices one above another."""
+    """The `matrices` one above another. A 1-D array counts as one row.
+
+    Raises:
+        ValueError: If there are none, or their widths or devices differ.
+
+    Example:
+        >>> import f2core
+        >>> from f2core import Matrix
+        >>> f2core.vstack([Matrix.identity(2), [1, 1]])
+        Matrix(3x2 over GF(2), device='cpu')
+        [1 0]
+        [0 1]
+        [1 1]
+    """
     return block([[part] for part in matrices])
 
 
 def block(blocks: Sequence[Sequence[Any]]) -> Matrix:
-    """The matrix assembled from a list of rows of blocks. A flat list of matrices is one row."""
+    """The matrix assembled from `blocks`, a list of rows of matrices. A flat list is one row.
+
+    Raises:
+        ValueError: If the shapes do not fit, or the matrices are on different devices.
+
+    Example:
+        >>> import f2core
+        >>> from f2core import Matrix
+        >>> one, zero = Matrix.identity(2), Matrix.zeros(2, 2)
+        >>> f2core.block([[zero, one], [one, one]]).to_supports()
+        [[2], [3], [0, 2], [1, 3]]
+    """
     if not isinstance(blocks, list | tuple):
         raise TypeError(f"block takes a list of lists of matrices, not {type(blocks).__name__}")
     rows = blocks if all(isinstance(row, list | tuple) for row in blocks) else [blocks]
@@ -48,7 +84,19 @@ def block(blocks: Sequence[Sequence[Any]]) -> Matrix:
 
 
 def kron(a: Any, b: Any) -> Matrix:
-    """The Kronecker product: block (i, j) is `b` where a[i, j] is 1, and zero elsewhere."""
+    """The Kronecker product: block (i, j) is `b` where a[i, j] is 1, and zero elsewhere.
+
+    Raises:
+        ValueError: If the two are on different devices.
+
+    Example:
+        >>> import f2core
+        >>> from f2core import Matrix
+        >>> f2core.kron(Matrix.identity(2), [[1, 1]])
+        Matrix(2x4 over GF(2), device='cpu')
+        [1 1 0 0]
+        [0 0 1 1]
+    """
     left, right = _as_parts(a, b)
     height, width = right.shape
     result = Matrix.zeros(len(left) * height, left.shape[1] * width, device=left.device)

@@ -24,8 +24,20 @@ FEWEST_SPARE_ROWS = 8
 class Subspace(Holder):
     """The span of some rows, on their device. It can grow, and its copies are independent.
 
-    `rows` is anything that `Matrix()` takes, or one vector. So is the argument of each method,
-    which gives one answer for a vector, and one for each row of a matrix.
+    `s + t` is the sum of two spaces, `s & t` their intersection, and `s <= t` tests inclusion.
+
+    Args:
+        rows: A matrix, or one vector. So is the argument of each method, which gives one answer for
+            a vector, and one for each row of a matrix.
+
+    Raises:
+        ValueError: If `rows` is neither.
+
+    Example:
+        >>> from f2core import Subspace
+        >>> s = Subspace([[1, 1, 0], [0, 1, 1]])
+        >>> s.dim, [1, 0, 1] in s, (s & Subspace([1, 0, 0])).dim
+        (2, True, 0)
     """
 
     # The storage holds a basis, and then spare rows, whose pivots are -1. The first `_settled` rows
@@ -45,7 +57,16 @@ class Subspace(Holder):
 
     @staticmethod
     def zero(n: int, *, device: str | None = None) -> "Subspace":
-        """The space that holds only the zero vector of length n."""
+        """The space that holds only the zero vector of length `n`, on `device`, or on the host.
+
+        Raises:
+            ValueError: If `n` is negative.
+
+        Example:
+            >>> from f2core import Subspace
+            >>> Subspace.zero(3)
+            <Subspace of dimension 0 in GF(2)^3, on cpu>
+        """
         return Subspace(Matrix.zeros(0, dimension("n", n), device=device))
 
     @property
@@ -72,13 +93,29 @@ class Subspace(Holder):
         return self._storage.backend.name
 
     def to(self, device: str) -> "Subspace":
-        """An equal space on `device`."""
+        """An equal space on `device`.
+
+        Raises:
+            BackendUnavailableError: If that GPU cannot be used.
+
+        Example:
+            >>> from f2core import Subspace
+            >>> Subspace([1, 1]).to("cpu").device
+            'cpu'
+        """
         moved, (rows, pivots) = object.__new__(Subspace), self._state()
         moved._start(rows.to(device), pivots)
         return moved
 
     def copy(self) -> "Subspace":
-        """An equal space."""
+        """An equal space, which grows on its own.
+
+        Example:
+            >>> from f2core import Subspace
+            >>> s = Subspace([1, 1, 0])
+            >>> s.copy().add([0, 0, 1]), s.dim
+            (True, 1)
+        """
         return Subspace(self)
 
     __copy__ = copy
@@ -87,7 +124,16 @@ class Subspace(Holder):
         return self.copy()
 
     def add(self, rows: Any) -> Any:
-        """Take the rows in, in order, and say which of them raised the dimension."""
+        """Take the `rows` in, in order. Returns a mask of those that raised the dimension.
+
+        Raises:
+            ValueError: If they have another length than the space's vectors.
+
+        Example:
+            >>> from f2core import Subspace
+            >>> Subspace.zero(3).add([[1, 1, 0], [0, 1, 1], [1, 0, 1]])
+            array([ True,  True, False])
+        """
         if (vector := self._host_vector(rows)) is not None:
             return self._add_vector(vector)
         matrix, is_vector = self._as_rows(rows)
@@ -104,7 +150,18 @@ class Subspace(Holder):
         return bool(raised[0]) if is_vector else raised
 
     def reduce(self, rows: Any) -> Any:
-        """The rows plus vectors of the space, such that they are zero at the pivots."""
+        """The `rows` plus vectors of the space, such that they are zero at the pivots.
+
+        Rows in one coset give one result.
+
+        Raises:
+            ValueError: If they have another length than the space's vectors.
+
+        Example:
+            >>> from f2core import Subspace
+            >>> Subspace([1, 1, 0]).reduce([1, 0, 1])
+            array([0, 1, 1], dtype=uint8)
+        """
         if (vector := self._host_vector(rows)) is not None:
             return self._reduce_vector(vector)[0]
         matrix, is_vector = self._as_rows(rows)
@@ -112,7 +169,16 @@ class Subspace(Holder):
         return residues.to_numpy()[0] if is_vector else residues
 
     def contains(self, rows: Any) -> Any:
-        """Which of the rows lie in the space."""
+        """A mask of those `rows` that lie in the space.
+
+        Raises:
+            ValueError: If they have another length than the space's vectors.
+
+        Example:
+            >>> from f2core import Subspace
+            >>> Subspace([1, 1, 0]).contains([[1, 1, 0], [1, 0, 0]])
+            array([ True, False])
+        """
         if (vector := self._host_vector(rows)) is not None:
             return self._reduce_vector(vector)[1]
         matrix, is_vector = self._as_rows(rows)
@@ -120,7 +186,13 @@ class Subspace(Holder):
         return bool(inside[0]) if is_vector else inside
 
     def orthogonal(self) -> "Subspace":
-        """The vectors whose dot product with each of this space is 0."""
+        """The space of the vectors whose dot product with each of this space is 0.
+
+        Example:
+            >>> from f2core import Subspace
+            >>> Subspace([1, 1, 0]).orthogonal().basis.to_supports()
+            [[0, 1], [2]]
+        """
         return Subspace(linalg.null_space(self._state()[0]))
 
     def __contains__(self, vector: Any) -> bool:

@@ -20,10 +20,21 @@ Parts = tuple[Matrix, Matrix, Matrix]
 
 
 def symplectic_basis(a: Any) -> Parts:
-    """(p, q, radical): together a basis of the span of the rows [x | z].
+    """(p, q, radical): together a basis of the span of the rows [x | z] of `a`.
 
-    Two rows pair if x @ z' + z @ x' is 1. p[i] pairs with q[i], and nothing else pairs. The rows
-    are taken in order, each with the first that it pairs with. `radical` is reduced.
+    Two rows pair if x @ z' + z @ x' is 1, so that their Pauli operators anticommute. p[i] pairs
+    with q[i], and nothing else pairs. The rows are taken in order, each with the first that it
+    pairs with. `radical` is in reduced row echelon form.
+
+    Raises:
+        ValueError: If the number of columns is odd.
+
+    Example:
+        >>> import f2core
+        >>> from f2core import codes
+        >>> rows = codes.from_paulis(["XI", "ZI", "ZZ"])
+        >>> [codes.to_paulis(part) for part in f2core.symplectic_basis(rows)]
+        [['XI'], ['ZI'], ['IZ']]
     """
     rest = Matrix(a)
     width = rest.shape[1]

@@ -34,6 +34,14 @@ def plu(a: Any) -> tuple[Indices, Matrix, Matrix]:
 
     `u` is in row echelon form and has no zero rows, and `l` is unit lower trapezoidal. Each pivot
     comes from the earliest row that can give it, and the other rows follow in their own order.
+
+    Example:
+        >>> import f2core
+        >>> from f2core import Matrix
+        >>> a = Matrix([[0, 1, 1], [1, 1, 0], [1, 0, 1]])
+        >>> order, lower, upper = f2core.plu(a)
+        >>> order.tolist(), upper.to_supports(), a[order] == lower @ upper
+        ([1, 0, 2], [[0, 1], [1, 2]], True)
     """
     matrix = Matrix(a)
     rows, cols = matrix.shape

@@ -59,11 +59,24 @@ def config(
     """Change settings inside a `with` block, for the current thread or task only.
 
     Args:
-        backend: Where host matrices are multiplied. "cuda" runs there or raises.
+        backend: Where work on host matrices runs: products, eliminations, batches, searches,
+            proofs, decoders, block Lanczos and `f2core.floats`. "auto" takes what finishes sooner,
+            "cpu" never uses a GPU, and "cuda" runs there or raises. A matrix on a GPU always
+            computes there.
         threads: The most CPU threads that one call may use.
         device_memory: The most bytes that f2core may have in use on a GPU.
         progress: True shows a bar on standard error during long work. A function is called as
             `progress(label, done, total)` instead.
+
+    Raises:
+        ValueError: If the backend is unknown, or a number is not positive.
+
+    Example:
+        >>> import f2core
+        >>> from f2core import Matrix
+        >>> with f2core.config(backend="cpu", threads=2):
+        ...     f2core.rank(Matrix.identity(100))
+        100
     """
     changes: dict[str, Any] = {}
     if backend is not None:

@@ -21,9 +21,20 @@ MOST_COLUMNS = 2**31 - 1
 
 
 def column_ranks(a: Any, columns: Any) -> Indices:
-    """The rank of each choice of the columns of `a`.
+    """The rank of each choice of the columns of `a`, as a NumPy array.
 
-    `columns` has a row for each choice: column numbers padded by -1, or a mask of bools.
+    Args:
+        columns: A row for each choice: a list of column numbers, an array of those padded by -1, or
+            a mask of bools.
+
+    Raises:
+        IndexError: If there is no such column.
+        ValueError: If integers could be a mask as well as column numbers.
+
+    Example:
+        >>> from f2core.batch import column_ranks
+        >>> column_ranks([[1, 1, 0, 1], [0, 1, 1, 1]], [[1, 3], [0, 1]])
+        array([1, 2])
     """
     matrix = on_common_device(a, columns)
     choices = _choices(columns, matrix)
@@ -41,6 +52,17 @@ def solve_in_columns(a: Any, b: Any, columns: Any) -> tuple[Matrix, Mask]:
 
     Row i of `x` is zero except at the independent columns of choice i, taken greedily in order.
     `b` has a row for each choice, and `columns` is as for `column_ranks`.
+
+    Raises:
+        IndexError: If there is no such column.
+        ValueError: If the shape of `b` does not fit, or `columns` has two readings.
+
+    Example:
+        >>> from f2core.batch import solve_in_columns
+        >>> h = [[1, 1, 0, 1], [0, 1, 1, 1]]
+        >>> x, solved = solve_in_columns(h, [[1, 0], [1, 0]], [[1, 3], [2, 1]])
+        >>> x.to_supports(), solved.tolist()
+        ([[], [1, 2]], [False, True])
     """
     matrix = on_common_device(a, b, columns)
     choices = _choices(columns, matrix)

@@ -35,8 +35,22 @@ GATHERED_LIMBS = 1 << 20
 class MatrixBatch:
     """Many matrices of one shape, on the host or on one GPU. It cannot be changed.
 
-    `data` is a 3-D array or tensor, or a sequence of anything that `Matrix()` takes. Entries are
-    taken mod 2. `device` is "cpu", "cuda" or "cuda:N", and by default where `data` lies.
+    `@` and `+` work member by member, and one operand may be a matrix that serves for all. An int
+    as an index gives a `Matrix`, and a slice, a list or a mask gives a batch.
+
+    Args:
+        data: A 3-D array or tensor, or a sequence of matrices. Entries are taken mod 2.
+        device: "cpu", "cuda" or "cuda:N". By default it is where `data` lies.
+
+    Raises:
+        ValueError: If the members differ in shape.
+        BackendUnavailableError: If `device` cannot be used.
+
+    Example:
+        >>> from f2core.batch import MatrixBatch
+        >>> batch = MatrixBatch([[[1, 1], [0, 1]], [[1, 1], [1, 1]]])
+        >>> (batch @ batch).rank()
+        array([2, 0])
     """
 
     __slots__ = ("__weakref__", "_backend", "_block", "_count", "_rows", "_stacked")
@@ -62,7 +76,21 @@ class MatrixBatch:
     def from_limbs(
         limbs: NDArray[np.uint64], cols: int, *, device: str | None = None
     ) -> "MatrixBatch":
-        """From a 3-D `uint64` array, with each member packed as for `Matrix.from_limbs`."""
+        """A batch with `cols` columns from packed rows, on `device`, or else on the host.
+
+        Args:
+            limbs: A 3-D `uint64` array, with each member packed as for `Matrix.from_limbs`.
+
+        Raises:
+            TypeError: If `limbs` is of another type.
+            ValueError: If its shape does not fit `cols`.
+
+        Example:
+            >>> import numpy as np
+            >>> from f2core.batch import MatrixBatch
+            >>> MatrixBatch.from_limbs(np.ones((5, 2, 1), np.uint64), 3).shape
+            (5, 2, 3)
+        """
         if not isinstance(limbs, np.ndarray):
             raise TypeError(f"limbs must be a NumPy array of uint64, not {type(limbs).__name__}")
         width = limbs_per_row(dimension("cols", cols))
@@ -78,7 +106,18 @@ class MatrixBatch:
     def random(
         count: int, rows: int, cols: int, seed: int | None = None, *, device: str | None = None
     ) -> "MatrixBatch":
-        """Uniform random bits: those of `Matrix.random(count * rows, cols, seed)`, in order."""
+        """`count` members of `rows` by `cols` random bits, on `device`, or else on the host.
+
+        They are the rows of `Matrix.random(count * rows, cols, seed)`, in order.
+
+        Raises:
+            ValueError: If a number is negative.
+
+        Example:
+            >>> from f2core.batch import MatrixBatch
+            >>> MatrixBatch.random(5, 4, 4, seed=1).rank()
+            array([2, 3, 3, 4, 4])
+        """
         count, rows = dimension("count", count), dimension("rows", rows)
         return _batch(Matrix.random(count * rows, cols, seed, device=device), count, rows)
 
@@ -93,15 +132,36 @@ class MatrixBatch:
         return self._stacked.device
 
     def to(self, device: str) -> "MatrixBatch":
-        """An equal batch on `device`."""
+        """An equal batch on `device`.
+
+        Raises:
+            BackendUnavailableError: If that GPU cannot be used.
+
+        Example:
+            >>> from f2core.batch import MatrixBatch
+            >>> MatrixBatch.random(5, 4, 4).to("cpu").device
+            'cpu'
+        """
         return _batch(self._stacked.to(device), self._count, self._rows)
 
     def to_numpy(self) -> NDArray[np.uint8]:
-        """A new 3-D `uint8` array of zeros and ones."""
+        """A new 3-D `uint8` array of zeros and ones.
+
+        Example:
+            >>> from f2core.batch import MatrixBatch
+            >>> MatrixBatch([[[1, 0]], [[1, 1]]]).to_numpy().tolist()
+            [[[1, 0]], [[1, 1]]]
+        """
         return self._stacked.to_numpy().reshape(self.shape)
 
     def to_limbs(self) -> NDArray[np.uint64]:
-        """The packed rows as a read-only 3-D `uint64` array. On the host nothing is copied."""
+        """The packed rows as a read-only 3-D `uint64` array. On the host nothing is copied.
+
+        Example:
+            >>> from f2core.batch import MatrixBatch
+            >>> MatrixBatch([[[1, 0]], [[1, 1]]]).to_limbs().tolist()
+            [[[1]], [[3]]]
+        """
         limbs = self._stacked.to_limbs()
         return limbs.reshape(self._count, self._rows, limbs.shape[1])
 
@@ -216,13 +276,26 @@ class MatrixBatch:
     __rmul__ = __mul__
 
     def rank(self) -> Indices:
-        """The rank of each member."""
+        """The rank of each member, as a NumPy array.
+
+        Example:
+            >>> from f2core.batch import MatrixBatch
+            >>> MatrixBatch([[[1, 1], [0, 1]], [[1, 1], [1, 1]]]).rank()
+            array([2, 1])
+        """
         ranks = _numbers(self._count, 1, zeroed=0 in self.shape)[:, 0]
         self._run(Rank(self._count, self._block, ranks))
         return ranks
 
     def rref(self) -> tuple["MatrixBatch", Indices]:
-        """The reduced forms, and a row of pivot columns for each, padded by -1."""
+        """The reduced forms, and a row of pivot columns for each, padded by -1.
+
+        Example:
+            >>> from f2core.batch import MatrixBatch
+            >>> reduced, pivots = MatrixBatch([[[1, 1], [0, 1]], [[1, 1], [1, 1]]]).rref()
+            >>> pivots.tolist()
+            [[0, 1], [0, -1]]
+        """
         count, rows, cols = self.shape
         target = self._target(count * rows, cols)
         pivots = _numbers(count, min(rows, cols), zeroed=False)
@@ -233,6 +306,16 @@ class MatrixBatch:
         """(x, solved), with self[i] @ x[i] == b[i] where solved, and otherwise x[i] zero.
 
         `b` has a row for each member. The free variables are zero.
+
+        Raises:
+            ValueError: If the shape of `b` does not fit.
+
+        Example:
+            >>> from f2core.batch import MatrixBatch
+            >>> batch = MatrixBatch([[[1, 1], [0, 1]], [[1, 1], [1, 1]]])
+            >>> x, solved = batch.solve([[0, 1], [0, 1]])
+            >>> x.to_supports(), solved.tolist()
+            ([[0, 1], []], [True, False])
         """
         count, rows, cols = self.shape
         right = rows_for_each(self._stacked, b, count, rows, "member")
@@ -244,7 +327,17 @@ class MatrixBatch:
         return self._wrap(x), solved
 
     def inv(self) -> tuple["MatrixBatch", Mask]:
-        """(inverses, invertible). A singular member gives zeros."""
+        """(inverses, invertible). A singular member gives zeros.
+
+        Raises:
+            ValueError: If the members are not square.
+
+        Example:
+            >>> from f2core.batch import MatrixBatch
+            >>> inverses, invertible = MatrixBatch([[[1, 1], [1, 0]], [[1, 1], [1, 1]]]).inv()
+            >>> inverses[0].to_supports(), invertible.tolist()
+            ([[1], [0, 1]], [True, False])
+        """
         count, rows, cols = self.shape
         if rows != cols:
             raise ValueError(f"only square members have inverses, not those of {rows}x{cols}")

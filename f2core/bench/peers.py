@@ -45,6 +45,10 @@ def _m4ri() -> ctypes.CDLL | None:
     return library
 
 
+def has_loaded_m4ri() -> bool:
+    return _m4ri.cache_info().currsize > 0 and _m4ri() is not None
+
+
 @contextlib.contextmanager
 def m4ri_product(size: int) -> Iterator[Work | None]:
     """M4RI's Strassen product of random squares, with its own cut-off, into an existing result."""

@@ -1,4 +1,4 @@
-"""Time f2core on random matrices, beside the peers that are installed. Results are checked."""
+"""Time f2core, beside the peers that are installed. Results are checked."""
 
 import argparse
 import dataclasses
@@ -7,6 +7,7 @@ import os
 import sys
 
 from f2core import bench
+from f2core.bench import versions
 from f2core.bench.measurement import Measurement
 
 COLUMNS = "{:<12} {:<34} {:>7} {:>11} {:>11} {:>9}  {}"
@@ -54,8 +55,12 @@ def run(options: argparse.Namespace) -> int:
     for suite, result in bench.run_suites(suites, options.sizes, options.files, start_up):
         print(_format(suite, result), file=table, flush=True)
         results.append({"suite": suite, **dataclasses.asdict(result), "tops": result.tops})
+    used = versions.of_those_used()
+    print("; ".join(f"{package} {version}" for package, version in used.items()), file=table)
     if options.json:
-        print(json.dumps({"machine": machine, "results": results}, indent=2))
+        given = {"sizes": options.sizes, "files": [os.path.basename(p) for p in options.files]}
+        report = {"machine": machine, "versions": used, **given, "results": results}
+        print(json.dumps(report, indent=2))
     if not all(result["correct"] for result in results):
         print("f2core bench: a result was WRONG", file=sys.stderr)
         return 1

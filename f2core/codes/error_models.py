@@ -19,11 +19,22 @@ Supports = list[tuple[int, ...]]
 
 
 def dem_matrices(dem: Any) -> tuple[Matrix, Matrix, NDArray[np.float64]]:
-    """(h, observables, priors) of a `stim.DetectorErrorModel`, with a column for each error.
+    r"""(h, observables, priors) of a `stim.DetectorErrorModel`, with a column for each error.
 
     Errors that flip the same detectors and observables share the column of the first. Its prior is
     the chance that an odd number of them happen. The parts of a decomposed error stay together.
     An error that cannot happen has no column.
+
+    Raises:
+        TypeError: If `dem` is something else.
+
+    Example:
+        >>> import stim
+        >>> from f2core import codes
+        >>> dem = stim.DetectorErrorModel("error(0.1) D0 L0\nerror(0.2) D0 D1")
+        >>> h, observables, priors = codes.dem_matrices(dem)
+        >>> h.to_supports(), observables.to_supports(), priors.tolist()
+        ([[0, 1], [1]], [[0]], [0.1, 0.2])
     """
     stim = sys.modules.get("stim")  # whoever has a model has imported it
     if stim is None or not isinstance(dem, stim.DetectorErrorModel):

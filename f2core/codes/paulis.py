@@ -42,7 +42,7 @@ def from_paulis(strings: Iterable[Any]) -> Matrix:
 
 
 def to_paulis(m: Any) -> list[str]:
-    """A string of I, X, Y and Z for each row [x | z]. A 1-D word counts as one row.
+    """A string of I, X, Y and Z for each row [x | z] of `m`. A 1-D word counts as one row.
 
     Raises:
         ValueError: If the number of columns is odd.

@@ -25,6 +25,18 @@ class BlockMatrix:
 
     `@`, `+` and `.T` only describe a result. It is computed each time that `compute`, `save`,
     `rank` or `==` needs it, unless `persist` has kept it. `block` is the side of a block.
+
+    Raises:
+        RuntimeError: If there is no client. The examples of the methods need one too.
+        ValueError: If the shapes of two operands do not fit.
+
+    Example:
+        >>> from distributed import Client
+        >>> from f2core.distributed import BlockMatrix
+        >>> with Client(processes=False, dashboard_address=None):
+        ...     a = BlockMatrix.random(200, 100, seed=1, block=64)
+        ...     (a @ a.T).rank()
+        100
     """
 
     __module__ = "f2core.distributed"
@@ -40,14 +52,33 @@ class BlockMatrix:
 
     @staticmethod
     def from_matrix(m: Any, *, block: int | None = None) -> "BlockMatrix":
-        """From anything that `Matrix()` takes. The client keeps it, and sends blocks as needed."""
+        """From the matrix `m`. The client keeps it, and sends blocks as needed.
+
+        Raises:
+            ValueError: If `block` is not positive.
+
+        Example:
+            >>> from f2core.distributed import BlockMatrix
+            >>> BlockMatrix.from_matrix([[1, 1, 0], [0, 1, 1]]).shape
+            (2, 3)
+        """
         return _wrap(grid.of_matrix(Matrix(m), _side(block)), {})
 
     @staticmethod
     def random(
         rows: int, cols: int, seed: int | None = None, *, block: int | None = None
     ) -> "BlockMatrix":
-        """The bits of `Matrix.random`, made on the workers."""
+        """The bits of `Matrix.random(rows, cols, seed)`, made on the workers.
+
+        Raises:
+            ValueError: If a number is negative, or `block` is 0.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> from f2core.distributed import BlockMatrix
+            >>> BlockMatrix.random(100, 70, seed=1, block=64).compute() == Matrix.random(100, 70, 1)
+            True
+        """
         shape = conversion.dimension("rows", rows), conversion.dimension("cols", cols)
         return _wrap(grid.random(shape, _side(block), conversion.generator_key(seed)), {})
 
@@ -66,9 +97,17 @@ class BlockMatrix:
         base: int | None = None,
         mod2: bool = False,
     ) -> "BlockMatrix":
-        """From a file that every worker can read. The options are those of `f2core.load`.
+        """From a `path` that every worker can read, with the options and errors of `f2core.load`.
 
         An f2 file is read a block at a time, when needed. Any other is read now, by one worker.
+
+        Example:
+            >>> import f2core
+            >>> from f2core import Matrix
+            >>> from f2core.distributed import BlockMatrix
+            >>> f2core.save("a.f2", Matrix.identity(100))
+            >>> BlockMatrix.load("a.f2", block=64).rank()
+            100
         """
         layout = {"format": format, "cols": cols, "header": header, "labels": labels}
         hints = formats.checked_hints(
@@ -94,7 +133,13 @@ class BlockMatrix:
         return _wrap(grid.transposed(self._grid), self._held)
 
     def compute(self) -> Matrix:
-        """The whole matrix, in the client's memory."""
+        """The whole matrix, in the client's memory.
+
+        Example:
+            >>> from f2core.distributed import BlockMatrix
+            >>> BlockMatrix.from_matrix([[1, 1, 0]]).T.compute().shape
+            (3, 1)
+        """
         result = Matrix.zeros(*self.shape)
         with Run(self._held) as run:
             run.start(self._grid.all_steps())
@@ -102,19 +147,43 @@ class BlockMatrix:
         return result
 
     def persist(self) -> "BlockMatrix":
-        """Compute the matrix, and return one whose blocks stay on the workers while it lives."""
+        """Compute the matrix, and return one whose blocks stay on the workers while it lives.
+
+        Example:
+            >>> from f2core.distributed import BlockMatrix
+            >>> a = BlockMatrix.random(100, 70, seed=1, block=64)
+            >>> (a @ a.T).persist().shape
+            (100, 100)
+        """
         steps = self._grid.all_steps()
         with Run(self._held) as run:
             run.start(steps)
             return _wrap(self._grid, run.keep(list(_tracked(run, steps))))
 
     def rank(self) -> int:
-        """The number of linearly independent rows."""
+        """The number of linearly independent rows.
+
+        Example:
+            >>> from f2core import Matrix
+            >>> from f2core.distributed import BlockMatrix
+            >>> BlockMatrix.from_matrix(Matrix.identity(100), block=64).rank()
+            100
+        """
         with Run(self._held) as run:
             return 0 if 0 in self.shape else elimination.rank(run, self._grid)
 
     def save(self, path: io.Path, *, format: str | None = None) -> None:
-        """As `f2core.save`, on the client. For f2 it holds only one row of blocks at a time."""
+        """Write it to `path`, on the client. `format` and the errors are those of `f2core.save`.
+
+        For f2 it holds only one row of blocks at a time.
+
+        Example:
+            >>> import f2core
+            >>> from f2core.distributed import BlockMatrix
+            >>> BlockMatrix.random(100, 70, block=64).save("a.f2")
+            >>> f2core.load("a.f2").shape
+            (100, 70)
+        """
         name = os.fsdecode(path)
         chosen = formats.format_for(name, format)
         with Run(self._held) as run, atomic.replacing(name) as file:

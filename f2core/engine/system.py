@@ -9,22 +9,41 @@ from f2core.errors import BackendUnavailableError
 
 
 def synchronize() -> None:
-    """Wait for all queued GPU work, and raise its error if it failed."""
+    """Wait for all queued GPU work. Without a GPU it does nothing.
+
+    Raises:
+        CudaError: If some of that work has failed.
+
+    Example:
+        >>> import f2core
+        >>> f2core.synchronize()
+    """
     for backend in gpu.started():
         backend.finish_all_work()
 
 
 def release_memory() -> None:
-    """Return the idle memory of the host and device pools to the system."""
+    """Return the idle memory of the host and device pools to the system.
+
+    Example:
+        >>> import f2core
+        >>> f2core.release_memory()
+    """
     host_memory.pool.shrink_to(0)
     for backend in gpu.started():
         backend.release_memory()
 
 
 def info() -> dict[str, Any]:
-    """Describe the CPU, the GPUs and the built kernels, and why a backend is unavailable.
+    """A dict that describes the CPU, the GPUs and the built kernels.
 
-    This starts CUDA if it can be started.
+    Its "cuda_unavailable" says why no GPU can be used, or is None. This call starts CUDA if it can
+    be started.
+
+    Example:
+        >>> import f2core
+        >>> sorted(f2core.info())
+        ['backend', 'cpu', 'cuda_unavailable', 'gpus', 'kernels', 'version']
     """
     from importlib.metadata import version
 

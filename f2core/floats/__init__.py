@@ -15,7 +15,14 @@ DeviceArray.__module__ = Sparse24.__module__ = __name__
 
 
 def get_include() -> str:
-    """The folder to give nvcc as `-I`, for `#include <f2core/sparse_mma.cuh>`."""
+    """The folder to give nvcc as `-I`, for `#include <f2core/sparse_mma.cuh>`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from f2core.floats import get_include
+        >>> Path(get_include(), "f2core", "sparse_mma.cuh").exists()
+        True
+    """
     # An editable install keeps installed files in a second folder of the package.
     folders = [Path(folder, "include") for folder in __path__]
     return str(next(filter(Path.is_dir, folders), folders[0]))

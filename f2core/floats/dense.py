@@ -28,12 +28,26 @@ def sgemm(
 ) -> Any:
     """`alpha * a @ b + beta * out`, in true float32 arithmetic.
 
-    NumPy arrays give a NumPy array, and GPU arrays a `DeviceArray`. If `out` is given, the result
-    goes there, and it is returned. With `beta=0`, what it held is not read, and with
-    `alpha=0`, neither are `a` and `b`.
+    NumPy arrays give a NumPy array, and GPU arrays a `DeviceArray`.
 
-    The method "tensor" splits each entry into three bfloat16 parts for Hopper's tensor cores. It is
-    as accurate, and faster on large matrices. Any other device uses "fma" for it.
+    Args:
+        alpha: With 0, `a` and `b` are not read.
+        beta: With 0, what `out` held is not read.
+        out: Where to store the result. It is then returned.
+        method: "tensor" splits each entry into three bfloat16 parts for Hopper's tensor cores. It
+            is as accurate, and faster on large matrices. Any other device uses "fma" for it.
+
+    Raises:
+        TypeError: If an array is not float32.
+        ValueError: If the shapes or the devices do not fit, `out` is read-only or overlaps an
+            operand, or `beta` has no `out`.
+
+    Example:
+        >>> import numpy as np
+        >>> from f2core.floats import sgemm
+        >>> a = np.array([[1, 2], [3, 4]], np.float32)
+        >>> sgemm(a, a.T, alpha=2).tolist()
+        [[10.0, 22.0], [22.0, 50.0]]
     """
     scale, kept = _as_float32("alpha", alpha), _as_float32("beta", beta)
     if kept and out is None:

@@ -11,7 +11,20 @@ from f2core.base.float_blocks import FloatBlock, numpy_dtype
 
 
 class DeviceArray:
-    """A row-major matrix on a GPU. `torch.from_dlpack` and its like share it, with no copy."""
+    """A row-major matrix on a GPU. `torch.from_dlpack` and its like share it, with no copy.
+
+    Calls on GPU arrays return one.
+
+    Raises:
+        TypeError: If it is constructed or pickled.
+
+    Example:
+        >>> import torch
+        >>> from f2core.floats import sgemm
+        >>> a = torch.ones(2, 3, device="cuda")
+        >>> torch.from_dlpack(sgemm(a, a.T)).tolist()
+        [[3.0, 3.0], [3.0, 3.0]]
+    """
 
     __slots__ = ("_block", "_ordinal")
     _block: FloatBlock
@@ -24,18 +37,32 @@ class DeviceArray:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """(rows, columns)."""
         return self._block.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """As a NumPy type."""
         return numpy_dtype(self._block.dtype)
 
     @property
     def device(self) -> str:
+        """Its GPU, as "cuda:N"."""
         return f"cuda:{self._ordinal}"
 
     def to_numpy(self) -> NDArray[Any]:
-        """A copy on the host, once the work queued on the array is done."""
+        """A copy on the host, once the work queued on the array is done.
+
+        Raises:
+            RuntimeError: During the capture of a CUDA graph.
+
+        Example:
+            >>> import torch
+            >>> from f2core.floats import sgemm
+            >>> a = torch.ones(1, 3, device="cuda")
+            >>> sgemm(a, a.T).to_numpy()
+            array([[3.]], dtype=float32)
+        """
         with gpu.get(self._ordinal).floats.call([self._block]) as call:
             return call.download(call.open(self._block))
 

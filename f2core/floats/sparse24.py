@@ -20,6 +20,16 @@ def prune24(a: Any) -> Any:
 
     Ties go to the lower index, NaN counts as the largest, and a short last group counts as padded
     with zeros. A NumPy array gives a NumPy array, and a GPU array a `DeviceArray`.
+
+    Raises:
+        TypeError: If `a` is not float16, bfloat16 or float32.
+        ValueError: If it is not 2-D.
+
+    Example:
+        >>> import numpy as np
+        >>> from f2core.floats import prune24
+        >>> prune24(np.array([[1, -4, 3, 2]], np.float16)).tolist()
+        [[0.0, -4.0, 3.0, 0.0]]
     """
 
     def on_gpu(floats: "FloatBackend", call: "Call", target: FloatBlock, a: FloatBlock) -> None:
@@ -59,6 +69,17 @@ class Sparse24:
 
     It keeps no reference to `a`, and cannot be changed. Products accumulate in float32, and on a
     GPU, float32 operands are cut to tf32.
+
+    Raises:
+        ValueError: If over 2 of a group of 4 along a row are not zero, or over 1 of 2 in float32.
+        TypeError: If `a` has another type.
+
+    Example:
+        >>> import numpy as np
+        >>> from f2core.floats import Sparse24
+        >>> s = Sparse24(np.array([[1, 0, 2, 0], [0, 3, 0, 4]], np.float16))
+        >>> (s @ np.ones((4, 1), np.float16)).tolist()
+        [[3.0], [7.0]]
     """
 
     __slots__ = ("_compressed", "_dense", "_device", "_dtype", "_shape")
@@ -88,14 +109,17 @@ class Sparse24:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """(rows, columns), as of the dense matrix."""
         return self._shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """As a NumPy type."""
         return numpy_dtype(self._dtype)
 
     @property
     def device(self) -> str:
+        """Either "cpu" or "cuda:N"."""
         return self._device
 
     @property
@@ -110,6 +134,18 @@ class Sparse24:
         """`self @ b`, of the type of `b`, or into `out`, which may be float32 and is returned.
 
         A NumPy `b` gives a NumPy array, and a GPU array a `DeviceArray`.
+
+        Raises:
+            TypeError: If `b` or `out` has another type.
+            ValueError: If the shapes or the devices do not fit, or `out` is read-only or overlaps
+                `b`.
+
+        Example:
+            >>> import numpy as np
+            >>> from f2core.floats import Sparse24
+            >>> s = Sparse24(np.array([[1, 0, 2, 0]], np.float16))
+            >>> s.matmul(np.ones((4, 2), np.float16), out=np.empty((1, 2), np.float32))
+            array([[3., 3.]], dtype=float32)
         """
         if out is None and (quick := self._multiply_again(b)):
             return quick
@@ -133,7 +169,14 @@ class Sparse24:
         return self.matmul(b)
 
     def to_dense(self) -> Any:
-        """A new NumPy array if it was made from one, and otherwise a `DeviceArray`."""
+        """A new NumPy array if it was made from one, and otherwise a `DeviceArray`.
+
+        Example:
+            >>> import numpy as np
+            >>> from f2core.floats import Sparse24
+            >>> Sparse24(np.array([[1, 0, 2, 0]], np.float16)).to_dense()
+            array([[1., 0., 2., 0.]], dtype=float16)
+        """
         return self._expand(to_host=False)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -47,12 +47,14 @@ def load(
     mod2: bool = False,
     sparse: bool = False,
 ) -> Any:
-    """Read a matrix file, which may be compressed with gzip, bzip2 or xz.
+    """The `Matrix` in the file at `path`, which may be compressed with gzip, bzip2 or xz.
 
     Args:
         format: One of f2, alist, alist-rows-first, mtx, sms, npy, npz, mat, txt, csv, json, 01, b8,
-            limbs, supports, hits, pairs, qc and dem. By default the content or the suffix tells.
+            limbs, supports, hits, pairs, qc, dem and paulis. By default the content or the suffix
+            tells.
         cols: The width, which b8, limbs and hits need. Files that store it must agree.
+        device: Where the matrix is to lie. By default that is the host.
         mmap: Map an f2 file instead of copying it. Writes to the matrix never reach the file.
         header: Whether the first line of numbers in a text file is a header, where that is unclear.
         labels: Likewise, whether its first column numbers the rows.
@@ -63,6 +65,19 @@ def load(
         mod2: Take the entries of a dense file mod 2. Otherwise all but 0 and 1 are refused.
         sparse: Return a SciPy `csr_array` of `uint8` ones. A sparse format then takes memory for
             its ones and its rows, and none for its zeros.
+
+    Raises:
+        FormatError: If the file is damaged, or has two readings. The message says how to choose.
+        ValueError: If an option is unknown, or does not suit the others.
+        OSError: If the file cannot be read.
+
+    Example:
+        >>> import f2core
+        >>> f2core.save("h.alist", [[1, 1, 0], [0, 1, 1]])
+        >>> f2core.load("h.alist")
+        Matrix(2x3 over GF(2), device='cpu')
+        [1 1 0]
+        [0 1 1]
     """
     from f2core.io import formats, ones, source
 
@@ -84,10 +99,24 @@ def load(
 
 
 def save(path: Path, a: Any, *, format: str | None = None) -> None:
-    """Write a matrix, in the format that the suffix names unless one is given.
+    """Write the matrix `a` to `path`.
 
     A last suffix `.gz`, `.bz2` or `.xz` compresses it. The file is replaced in one step: a failure
     leaves the old one whole. A SciPy sparse array goes to a sparse format with no dense copy.
+
+    Args:
+        format: One of those of `load`. By default the suffix names it. "f2" is the fastest.
+
+    Raises:
+        ValueError: If the format is unknown, or cannot be written.
+        OSError: If the file cannot be written.
+
+    Example:
+        >>> import f2core
+        >>> from f2core import Matrix
+        >>> f2core.save("a.f2", Matrix.identity(3))
+        >>> f2core.load("a.f2").shape
+        (3, 3)
     """
     from f2core.interop import sparse, sparse_matrices
     from f2core.io import atomic, formats, ones

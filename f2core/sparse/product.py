@@ -12,7 +12,17 @@ from f2core.sparse.dense_input import as_sparse_or_dense
 
 
 def matmul(s: Any, m: Any) -> Any:
-    """s @ m over GF(2), on the device of `m`. A 1-D `m` gives a 1-D `uint8` array."""
+    """s @ m over GF(2), on the device of `m`. A 1-D `m` gives a 1-D `uint8` array.
+
+    Raises:
+        ValueError: If the shapes do not fit.
+
+    Example:
+        >>> from scipy.sparse import csr_array
+        >>> from f2core import sparse
+        >>> sparse.matmul(csr_array([[1, 1, 0], [0, 1, 1]]), [1, 1, 0])
+        array([0, 1], dtype=uint8)
+    """
     a, (given, is_vector) = as_sparse_or_dense(s), as_factor(m, common_device(m))
     depth = given.shape[1] if is_vector else len(given)
     if depth != a.shape[1]:

@@ -35,12 +35,26 @@ def kernel_vectors(
     seed: int | None = None,
     checkpoint: Path | None = None,
 ) -> Matrix:
-    """Up to `count` independent rows x with s @ x == 0, each checked. `left` gives x @ s == 0.
+    """Up to `count` independent rows x with s @ x == 0, as a host `Matrix`. Each is checked.
 
     Fewer come back only if the kernel has no more, but for a chance of about 1 in 2^40.
 
     Args:
+        left: Seek x @ s == 0 instead.
+        seed: It gives the same vectors on every backend.
         checkpoint: A path, from which the same call goes on after a kill. It is removed at the end.
+
+    Raises:
+        FormatError: If the checkpoint is damaged, or belongs to another matrix.
+        ValueError: If `count` is negative, or the checkpoint had another seed.
+        numpy.linalg.LinAlgError: If block Lanczos breaks down four times.
+
+    Example:
+        >>> from scipy.sparse import eye_array
+        >>> from f2core import sparse
+        >>> path = eye_array(999, 1000) + eye_array(999, 1000, k=1)
+        >>> sparse.kernel_vectors(path).count_nonzero(axis=1)
+        array([1000])
     """
     count, key = natural_number("count", count), generator_key(seed)
     # Only block Lanczos can go on after a kill.
@@ -96,7 +110,16 @@ def _iterated(
 def solve(s: Any, b: Any) -> Any:
     """Some x with s @ x == b, checked, on the device of `b`. A 1-D `b` gives a 1-D `uint8` array.
 
-    `InconsistentSystemError` is raised only where it is proven that there is none.
+    Raises:
+        InconsistentSystemError: Only where it is proven that there is none.
+        ValueError: If the shapes do not fit.
+        numpy.linalg.LinAlgError: If block Lanczos breaks down four times.
+
+    Example:
+        >>> from scipy.sparse import csr_array
+        >>> from f2core import sparse
+        >>> sparse.solve(csr_array([[1, 1], [0, 1]]), [0, 1])
+        array([1, 1], dtype=uint8)
     """
     a, (given, is_vector) = dense_input.as_sparse_or_dense(s), as_factor(b, common_device(b))
     right = given.to("cpu")

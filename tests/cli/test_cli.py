@@ -77,6 +77,7 @@ def test_bench_on_the_cpu(run):
     results = json.loads(output)["results"]
     assert status == 0
     assert "median ms" in table
+    assert json.loads(output)["versions"]["f2core"] == f2core.__version__
     assert all(result["correct"] and result["seconds"] > 0 for result in results)
     assert results[0]["tops"] == pytest.approx(2e-12 * 130**3 / results[0]["seconds"])
 

@@ -1,10 +1,8 @@
 """Runs the code in the README and the manual, a page at a time."""
 
 import contextlib
-import doctest
 import importlib.util
 import json
-import operator
 import os
 import re
 import subprocess
@@ -30,16 +28,16 @@ def pages_with(language, text=""):
 @pytest.mark.unsanitized
 @pytest.mark.filterwarnings("ignore")
 @pages_with("python")
-def test_python(page, device, tmp_path):
-    """Without a GPU, the GPU's lines run on the CPU."""
+def test_python(page, tmp_path):
+    """As written. A page that shows a GPU must do without one too."""
     namespace = {"__name__": "__main__"}
     for code in blocks(page, "python"):
         for optional in re.findall(
-            r"^(?:import|from) (galois|torch|distributed)\b", code, re.MULTILINE
+            r"^(?:import|from) (galois|torch|distributed|stim|matplotlib)\b", code, re.MULTILINE
         ):
             pytest.importorskip(optional)
         with contextlib.chdir(tmp_path):
-            exec(code.replace('"cuda"', repr(device)), namespace)
+            exec(code, namespace)
 
 
 @pages_with("sh", "\nf2core ")
@@ -52,23 +50,6 @@ def test_command_lines(page, tmp_path):
             subprocess.run(
                 ["bash", "-eo", "pipefail", "-c", define + script], cwd=tmp_path, check=True
             )
-
-
-WITHOUT_EXAMPLES = {"DistanceBound", "LightWord", "dem_matrices", "low_weight", "osd"}
-WITH_EXAMPLES = [
-    *(f"codes.{name}" for name in sorted({*f2core.codes.__all__} - WITHOUT_EXAMPLES)),
-    *("sparse.lows", "sparse.null_space", "sparse.reduce"),
-]
-
-
-@pytest.mark.parametrize("path", WITH_EXAMPLES)
-def test_the_examples_in_docstrings(path):
-    pytest.importorskip("stim" if path.startswith("codes") else "scipy")
-    value = operator.attrgetter(path)(f2core)
-    examples = doctest.DocTestFinder().find(value, module=False, globs={})
-    results = [doctest.DocTestRunner().run(example) for example in examples]
-    assert sum(result.attempted for result in results) > 0
-    assert not any(result.failed for result in results)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -76,9 +76,9 @@ class Decoder:
 
     @staticmethod
     def from_dem(dem: Any, **options: Any) -> "Decoder":
-        """From a `stim.DetectorErrorModel`, a `stim.Circuit`, or the path of either.
+        """From `dem`: a `stim.DetectorErrorModel`, a `stim.Circuit`, or the path of either.
 
-        Its columns are those of `dem_matrices`. The options are those of `Decoder`.
+        Its columns are those of `dem_matrices`. The options and errors are those of `Decoder`.
 
         Example:
             >>> import stim
@@ -130,7 +130,7 @@ class Decoder:
         return (x[0], bool(solved[0])) if is_single else (x, solved)
 
     def predict(self, syndromes: Any) -> Any:
-        """The observables that each shot flips, with a row a shot. A 1-D syndrome gives an array.
+        """The observables that each row of `syndromes` flips. A 1-D syndrome gives an array.
 
         Raises:
             ValueError: A shape does not fit, or the decoder has no observables.
@@ -148,7 +148,7 @@ class Decoder:
         return flips[0] if is_single else flips
 
     def decode_codewords(self, llrs: Any) -> tuple[Any, Any]:
-        """(codewords, solved) of a classical code, from a row of the channel's LLRs for each word.
+        """(codewords, solved) of a classical code, from the channel's `llrs`, a row a word.
 
         A positive LLR speaks for a 0. One 1-D row gives a 1-D array and a bool.
 

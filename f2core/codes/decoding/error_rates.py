@@ -38,7 +38,9 @@ SHORTEST_ROUND_SECONDS, LONGEST_ROUND_SECONDS = 0.5, 5.0
 
 @dataclass(frozen=True)
 class ErrorRate:
-    """The counts of `Decoder.error_rate`. `iterations` is the sum over all shots.
+    """What `Decoder.error_rate` found: `errors` among `shots`, in `seconds`.
+
+    `iterations` is the sum over all shots.
 
     Example:
         >>> from f2core.codes import ErrorRate

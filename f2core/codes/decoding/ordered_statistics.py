@@ -29,6 +29,14 @@ def osd(h: Any, syndromes: Any, llrs: Any, *, order: int = 0, costs: Any = None)
         order: 0 is OSD-0. A larger one is the combination sweep, which also tries each free column
             alone, and pairs among the first `order`.
         costs: In the sweep, the least `costs @ x` wins. They are the shot's `llrs` by default.
+
+    Raises:
+        ValueError: If a shape does not fit, or an LLR or a cost is NaN.
+
+    Example:
+        >>> from f2core import codes
+        >>> codes.osd([[1, 1, 0], [0, 1, 1]], [1, 1], [2.0, -1.0, 2.0])
+        (array([0, 1, 0], dtype=uint8), True)
     """
     order = natural_number("order", order)
     matrix = on_common_device(h, syndromes, llrs, costs)

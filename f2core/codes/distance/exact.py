@@ -48,7 +48,9 @@ def exact_distance(
     checkpoint: Path | None = None,
     client: Any = None,
 ) -> DistanceRange:
-    """Prove a quantum code's distance. The other options and errors are those of `min_weight`.
+    """Prove a quantum code's distance. The result is a `DistanceRange`.
+
+    `seconds`, `checkpoint`, `client` and the other errors are those of `min_weight`.
 
     Args:
         hx: A CSS code's X checks. Without `hz`, any code's checks as rows [x | z].

@@ -27,7 +27,16 @@ DEFAULT_SECONDS, PROGRESS_STEPS = 1.0, 100
 
 @dataclass(frozen=True, eq=False)
 class LightWord:
-    """The lightest word that a search has found. Its weight is an upper bound on the distance."""
+    """The lightest `word` that a search has found. Its `weight` is an upper bound on the distance.
+
+    `trials` and `seconds` say how long the search ran.
+
+    Example:
+        >>> from f2core import codes
+        >>> found = codes.low_weight([[1, 1, 0], [0, 1, 1]], trials=5)
+        >>> found.weight, found.word
+        (3, array([1, 1, 1], dtype=uint8))
+    """
 
     weight: int
     word: Vector
@@ -42,7 +51,16 @@ class LightWord:
 
 @dataclass(frozen=True, eq=False)
 class DistanceBound:
-    """The lightest logical operator that was found on each side of a CSS code."""
+    """The lightest logical operator that was found on each side of a CSS code.
+
+    `x` and `z` are a `LightWord` each. The X operator commutes with the Z checks.
+
+    Example:
+        >>> from f2core import codes
+        >>> found = codes.distance_bound([[1, 1, 1, 1]], [[1, 1, 1, 1]], trials=5)
+        >>> found.weight, found.x.weight, found.z.weight
+        (2, 2, 2)
+    """
 
     x: LightWord
     z: LightWord
@@ -81,6 +99,15 @@ def low_weight(
         seed: With `trials`, it gives the same word on one backend, at any thread count.
         method: "uniform" draws independent information sets, and reads single rows. "auto" is
             whatever reaches a light word soonest.
+
+    Raises:
+        ValueError: If there is no such word, or a limit is out of its range.
+
+    Example:
+        >>> from f2core import codes
+        >>> hamming = [[1, 0, 1, 0, 1, 0, 1], [0, 1, 1, 0, 0, 1, 1], [0, 0, 0, 1, 1, 1, 1]]
+        >>> codes.low_weight(hamming, trials=20).weight
+        3
     """
     options = search_options(seconds, trials, stop_at, seed, method)
     (search,) = searches(binary_code(h, logicals, sectors_for(options)), options)

@@ -19,8 +19,19 @@ DTYPES = torch.float16, torch.bfloat16, torch.float32, torch.float64
 class SparseLinear(torch.nn.Module):
     """Like `torch.nn.Linear`, for inference. On a GPU it keeps only the compressed weight.
 
-    `from_linear` converts a layer. The constructor makes one of zeros, for `load_state_dict`.
-    A weight that the tensor cores cannot take, as most of float32, is kept and multiplied densely.
+    `from_linear` converts a layer. The constructor makes one of zeros, for `load_state_dict`. Its
+    `in_features`, `out_features`, `bias`, `device` and `dtype` are those of `Linear`. A weight that
+    the tensor cores cannot take, as most of float32, is kept and multiplied densely.
+
+    Raises:
+        ValueError: If a size is negative.
+        TypeError: If `dtype` is not a floating-point type.
+
+    Example:
+        >>> import torch
+        >>> from f2core.floats.nn import SparseLinear
+        >>> SparseLinear(8, 3)(torch.ones(5, 8)).shape
+        torch.Size([5, 3])
     """
 
     _is_transposed = False  # whether `weight` has a row for each input, as that of a Conv1D has
@@ -44,7 +55,19 @@ class SparseLinear(torch.nn.Module):
 
     @classmethod
     def from_linear(cls, linear: torch.nn.Module) -> Self:
-        """A new layer on the same device, with the 2 largest of each 4 weights of an output."""
+        """A new layer on the device of `linear`, with the 2 largest of each 4 weights of an output.
+
+        Raises:
+            TypeError: If `linear` is another kind of module.
+            ValueError: If it has hooks.
+
+        Example:
+            >>> import torch
+            >>> from f2core.floats.nn import SparseLinear
+            >>> layer = SparseLinear.from_linear(torch.nn.Linear(8, 3))
+            >>> int(layer.weight.count_nonzero())
+            12
+        """
         if not isinstance(linear, dense_kinds()):
             raise TypeError(f"from_linear takes a torch.nn.Linear, not {type(linear).__name__}")
         require_convertible("linear", linear)
@@ -57,6 +80,18 @@ class SparseLinear(torch.nn.Module):
         return layer.train(linear.training)
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
+        """The layer's output. `input` has any leading dimensions. Call the layer, and not this.
+
+        Raises:
+            ValueError: If its last dimension is not `in_features`.
+            TypeError: If it has another type than the layer, outside autocast.
+
+        Example:
+            >>> import torch
+            >>> from f2core.floats.nn import SparseLinear
+            >>> SparseLinear(8, 3)(torch.ones(2, 5, 8)).shape
+            torch.Size([2, 5, 3])
+        """
         # Module's own way to these two takes a tenth of a thin product's time. DataParallel and
         # parametrizations keep them elsewhere.
         try:

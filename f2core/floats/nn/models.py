@@ -15,9 +15,20 @@ def sparsify(module: Model) -> Model:
     """Replace each linear layer within `module` by a `SparseLinear`, and return `module`.
 
     It takes `torch.nn.Linear`, and the `Conv1D` of transformers' GPT-2. A subclass may compute
-    something else, so it stays. So does a layer whose weight is tied to another module,
-    such as an embedding. A shared layer stays shared. The logger `f2core` names the converted
-    layers at INFO, and those that stay at WARNING. If none can be converted, it raises ValueError.
+    something else, so it stays. So does a layer whose weight is tied to another module, such as an
+    embedding. A shared layer stays shared. The logger `f2core` names the converted layers at INFO,
+    and those that stay at WARNING.
+
+    Raises:
+        ValueError: If a layer has hooks or a replaced `forward`, or none can be converted. Nothing
+            has then changed.
+
+    Example:
+        >>> import torch
+        >>> from f2core.floats.nn import sparsify
+        >>> model = sparsify(torch.nn.Sequential(torch.nn.Linear(8, 4), torch.nn.ReLU()))
+        >>> type(model[0]).__name__
+        'SparseLinear'
     """
     if not isinstance(module, torch.nn.Module) or isinstance(module, dense_kinds()):
         raise TypeError(
