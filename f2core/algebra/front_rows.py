@@ -22,6 +22,8 @@ from f2core.engine.storage import Storage
 
 STEP, GRAIN = LONGEST_STEP, 128  # the last step may be shorter
 LEAST_DENSITY = 1 / 64  # below which the first step would hardly succeed
+# A step copies its front a few times, which a matrix of few long rows has no room for.
+FEWEST_LONG_ROWS, LONG_ROW = 4 * LONGEST_STEP, 16384
 QUEUED_STEPS = 16  # on a GPU, between two looks at whether they have succeeded
 
 # Is told how many rows were done before some steps, and how many after.
@@ -44,11 +46,8 @@ class _Work:
     """A private copy of a matrix, and the rows that each step would take."""
 
     def __init__(self, storage: Storage, most_rows: int) -> None:
-        self.backend, self.block, self._is_resident = (
-            storage.backend,
-            storage.block,
-            storage.is_resident,
-        )
+        self.backend, self.block = storage.backend, storage.block
+        self._is_resident = storage.is_resident
         self.steps = bands(min(self.block.rows - SPARE_ROWS, most_rows) // GRAIN * GRAIN, STEP)
         self.tally, self.succeeded = self.backend.constant(1, 64, 0), 0
 
@@ -91,6 +90,8 @@ def suits(a: Matrix) -> bool:
     """A host matrix that must go through a GPU takes the steps that choose their backend."""
     if min(a.shape) < STEP + SPARE_ROWS or (a.device == "cpu" and chooser.demands_gpu()):
         return False
+    if len(a) < FEWEST_LONG_ROWS and a.shape[1] > LONG_ROW:
+        return False
     corner = a[: STEP + SPARE_ROWS, :STEP]
     return bool(corner.count_nonzero() >= LEAST_DENSITY * STEP**2)
 
@@ -117,6 +118,8 @@ def factor(a: Matrix, report: Report) -> Factors:
             if not work.has_failed(number):
                 upper.append(work.matrix(_clear_panel(work, op, multipliers)))
     del room, op, lower_inverse, upper_inverse, multipliers
+    if not work.succeeded:
+        return Factors(np.arange(rows), a[:, :0], [], a)
     order, taken = np.arange(rows), backend.to_host(sources).limbs.astype(np.int64)
     for step, moves in zip(work.steps[: work.succeeded], taken, strict=False):
         front_order = order[step.start : step.stop + SPARE_ROWS]

@@ -5,10 +5,12 @@ from typing import Any
 from f2core.algebra import linalg
 from f2core.algebra.echelon import other_indices
 from f2core.algebra.matrix import Matrix
+from f2core.base import host_memory
 from f2core.base.sparse_rows import SparseMatrix
 from f2core.interop import sparse, sparse_matrices
 
 ENTRIES_FOR_A_LISTED_ONE, MOST_ONES_ALWAYS_LISTED = 128, 1 << 18
+LISTING_BYTES = 28  # for each one, while the list is made
 
 
 def as_sparse_or_dense(data: Any, *, must_list: bool = False) -> SparseMatrix | Matrix:
@@ -21,6 +23,16 @@ def as_sparse_or_dense(data: Any, *, must_list: bool = False) -> SparseMatrix | 
     )
     if matrix.count_nonzero() > most_ones and not must_list:
         return matrix
+    return listed(matrix)
+
+
+def listed(matrix: Matrix) -> SparseMatrix:
+    ones = matrix.count_nonzero()
+    if (size := LISTING_BYTES * ones) > host_memory.USABLE_BYTES // 2:
+        raise MemoryError(
+            f"a list of the matrix's {ones} ones would take {size} bytes, over half of the "
+            f"{host_memory.USABLE_BYTES} that this process may use. It is better kept dense"
+        )
     return sparse_matrices.from_positions(matrix.shape, *matrix.nonzero())
 
 

@@ -10,6 +10,7 @@ from f2core.backends.cpu import ordered_reduction
 from f2core.base.blocks import Indices, require_memory
 from f2core.base.sparse_rows import SparseMatrix, SparseRows
 from f2core.interop import sparse, sparse_matrices
+from f2core.sparse import dense_input
 
 COPIES = 4  # of an integer for each column, while a result is built
 
@@ -85,8 +86,7 @@ def _columns(s: Any, *, of_transpose: bool = False) -> SparseMatrix:
     if sparse.is_sparse(s):
         columns = sparse_matrices.from_scipy(s, as_transpose=not of_transpose)
     else:
-        matrix = Matrix(s) if of_transpose else Matrix(s).T
-        columns = sparse_matrices.from_positions(matrix.shape, *matrix.nonzero())
+        columns = dense_input.listed(Matrix(s) if of_transpose else Matrix(s).T)
     require_memory("a result with a place for each column", columns.shape[0], 64, COPIES)
     return columns
 

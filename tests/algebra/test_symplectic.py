@@ -87,6 +87,11 @@ def test_steps_that_are_queued_after_a_failure_change_nothing(device, step, lone
     check(entries, device)
 
 
+def test_few_long_rows_are_not_copied_as_a_front():
+    assert front_rows.suits(Matrix.random(600, 2000, seed=1))
+    assert not front_rows.suits(Matrix.random(600, 60_002, seed=1))
+
+
 def test_the_five_qubit_code_has_one_logical_pair():
     checks = [np.r_[np.roll([1, 0, 0, 1, 0], i), np.roll([0, 1, 1, 0, 0], i)] for i in range(4)]
     normalizer = f2core.null_space(np.roll(checks, 5, axis=1))

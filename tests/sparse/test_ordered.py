@@ -161,6 +161,23 @@ def test_fill_that_cannot_fit_is_refused(call, monkeypatch):
         call(scattered(4000, 4000, 8))
 
 
+@pytest.mark.parametrize("call", [lows, reduce, null_space])
+def test_a_dense_matrix_whose_ones_cannot_be_listed_is_refused(call, monkeypatch):
+    monkeypatch.setattr(host_memory, "USABLE_BYTES", 8 << 20)
+    call(Matrix.random(100, 90, seed=1))
+    with pytest.raises(MemoryError, match="a list of the matrix's"):
+        call(Matrix.random(700, 600, seed=1))
+
+
+def test_a_graph_with_a_hub_takes_few_additions_for_each_edge():
+    """The textbook's edge k would walk through all the edges before it."""
+    edges = np.arange(count := 999)
+    places = np.r_[edges[::-1], np.full(count, count)], np.r_[edges, edges]
+    star = sparse.csc_array((np.ones(2 * count, int), places))
+    found = ordered_reduction.lows(from_scipy(star, as_transpose=True), 4, 4)
+    assert found.tolist() == list(range(count, 0, -1))
+
+
 def test_ctrl_c():
     setup = (
         "import scipy.sparse, numpy as np; n = 60_000; "

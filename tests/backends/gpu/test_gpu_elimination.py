@@ -8,6 +8,7 @@ import pytest
 import f2core
 from f2core import Matrix
 from f2core.backends import gpu
+from f2core.backends.gpu.ops import live_columns
 from f2core.backends.gpu.plan import planner, strassen_planner
 from f2core.bench.rref_suite import is_reduced_form
 from profiles import PROFILES, assert_reduces
@@ -113,3 +114,13 @@ def test_a_reduction_by_blocks_of_the_real_size():
     reduced, pivots = f2core.rref(a)
     assert len(pivots) == f2core.rank(a) == 50_000
     assert is_reduced_form(a, reduced, pivots)
+
+
+@pytest.mark.parametrize(("rows", "walks"), [(300, True), (301, False)])
+def test_a_tall_matrix_is_not_walked_for_dependent_columns(rows, walks, caplog, monkeypatch):
+    monkeypatch.setattr(live_columns, "MOST_WALKED_ROWS", 300)
+    entries = np.hstack([bits(rows, 1, seed).repeat(1024, 1) for seed in range(27)])
+    with caplog.at_level(logging.DEBUG, "f2core"):
+        assert f2core.rank(Matrix(entries, device="cuda")) == 27
+    assert "find_live_columns" in caplog.text
+    assert ("drop_dependent_columns" in caplog.text) == walks

@@ -14,6 +14,8 @@ from f2core.backends.gpu.runtime.memory import DeviceBlock
 from f2core.backends.gpu.runtime.streams import Stream
 from f2core.base.blocks import Indices, limbs_per_row
 
+MOST_WALKED_ROWS = 1 << 20  # far within a watchdog's limit
+
 
 class LiveColumns(NamedTuple):
     columns: Indices  # all the live ones before `stop`, which are at most a panel's width
@@ -26,7 +28,10 @@ def find(device: Device, stream: Stream, block: DeviceBlock, has_pivot: int) -> 
     device.write(stream, "fill_constant", mask, 0)
     arguments = block.view(), has_pivot, mask.address
     device.launch_over(stream, "find_live_columns", block.total_limbs, *arguments)
-    device.launch(stream, "drop_dependent_columns", divide_up(block.cols, LINE_BITS), *arguments)
+    # One block of threads walks down each line, which only many lines side by side repay.
+    if block.rows <= min(4 * block.cols, MOST_WALKED_ROWS):
+        lines = divide_up(block.cols, LINE_BITS)
+        device.launch(stream, "drop_dependent_columns", lines, *arguments)
     transfer.download_array(stream, limbs, mask.address)
     used = np.flatnonzero(limbs)[: LINE_BITS + 1]
     bits = np.flatnonzero(np.unpackbits(limbs[used].view(np.uint8), bitorder="little"))

@@ -30,6 +30,13 @@ class Reducer {
     is_cleared_.resize(lines.count);
   }
 
+  // Lines of two ones are edges of a forest. This lets a sum jump to the root, as in union-find.
+  // The pairs stay the same, but not the reduced lines.
+  void allow_shortcuts() {
+    arena_.charge(4 * lines_.width);
+    parents_ = Array<int32_t>(lines_.width, -1);
+  }
+
   // False if it gave up, after adding `most_work` ones.
   bool run(double most_work) {
     for (int32_t turn = 0; turn < lines_.count; turn++) {
@@ -64,6 +71,11 @@ class Reducer {
     if (owners_[low] >= 0) {
       add(sum_, result);
       for (; low >= 0 && owners_[low] >= 0; low = sum_.last()) {
+        if (parents_.size() > 0 && parents_[low] >= 0) {
+          sum_.flip(root_of(low)), sum_.flip(low);
+          work_ += 2, pacer_.tick();
+          continue;
+        }
         add(sum_, reduced_[owners_[low]]);
         if (keeps_transform_) add(terms_, added_[owners_[low]]), terms_.flip(owners_[low]);
       }
@@ -72,7 +84,22 @@ class Reducer {
       result = sum_.take(arena_);
     }
     owners_[low] = line, reduced_[line] = result;
+    if (parents_.size() > 0 && result.ones() == 2) {
+      result.for_each_one([&](int32_t position) {
+        if (position != low) parents_[low] = position;
+      });
+    }
     if (clearing_ && clearing_->partners[low] >= 0) clear(clearing_->partners[low], result);
+  }
+
+  // It halves the path on its way.
+  int32_t root_of(int32_t position) {
+    while (parents_[position] >= 0) {
+      int32_t& parent = parents_[position];
+      if (parents_[parent] >= 0) parent = parents_[parent];
+      position = parent;
+    }
+    return position;
   }
 
   // The partners of the ones of `cycle` add up to zero, and `line` is the last of them.
@@ -119,7 +146,7 @@ class Reducer {
   const bool keeps_transform_;
   Arena arena_;
   WorkingLine sum_, terms_;
-  Array<int32_t> owners_;
+  Array<int32_t> owners_, parents_;
   Array<KeptLine> reduced_, added_;  // for each line: what it became, and the others in that sum
   std::vector<bool> is_cleared_;
   int64_t work_ = 0;
@@ -139,6 +166,7 @@ std::optional<Array<int32_t>> lows(Context context, NumberedColumns matrix, Pati
   if (most_work == 0) return std::nullopt;
   const OwnedLists rows = by_rows ? anti_transposed(context, columns) : OwnedLists();
   Reducer reducer(context, by_rows ? rows.view() : columns, std::move(clearing), false, most_bytes);
+  reducer.allow_shortcuts();
   if (!reducer.run(most_work * double(columns.ones() + 1))) return std::nullopt;
   Array<int32_t> result(columns.count, -1);
   for (int32_t position = 0; position < reducer.owners().size(); position++) {
