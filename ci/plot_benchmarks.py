@@ -1,6 +1,6 @@
 """Draw the manual's plot from the output of `f2core bench --json`.
 
-python ci/plot_benchmarks.py docs/performance.svg gpu.json cpu.json
+python ci/plot_benchmarks.py docs/performance.svg docs/benchmarks/{gpu,gpu-rref*,cpu}.json
 """
 
 import json

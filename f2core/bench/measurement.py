@@ -23,6 +23,9 @@ class Measurement:
     operations: int | None = None
     notes: dict[str, float | str] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.correct = bool(self.correct)  # JSON has no place for NumPy's
+
     @property
     def tops(self) -> float | None:
         return None if self.operations is None else 1e-12 * self.operations / self.seconds

@@ -21,6 +21,8 @@ PEERS = {
     "ldpc": ("ldpc", {0: 100, 7: 1}),
     "stabilizer_qec": ("stabilizer_qec.ldpc", {0: 50, 7: 10}),
 }
+# On the synthetic shots ldpc fills in. Its sweep is very slow, and so is OSD-0 on a later shot.
+TOO_SLOW, MOST_SYNTHETIC_PEER_SHOTS = ("ldpc", 7, "synthetic"), 6
 ARRAYS = "indptr", "indices", "priors", "syndromes", "llrs"
 
 
@@ -78,10 +80,12 @@ def _synthetic() -> Shots:
 def _on_cpu(shots: Shots, order: int) -> Measurement:
     syndromes, count = Matrix(shots.syndromes), len(shots.syndromes)
     call = on_threads(1, lambda: osd(shots.h, syndromes, shots.llrs, order=order))
+    most = MOST_SYNTHETIC_PEER_SHOTS if shots.name == "synthetic" else count
     peers = {
-        name: _Peer(module, shots, order, counts[order])
+        name: _Peer(module, shots, order, min(counts[order], most))
         for name, (module, counts) in PEERS.items()
         if importlib.util.find_spec(name) and shots.syndromes.any()
+        if (name, order, shots.name) != TOO_SLOW
     }
     ours, *others = time_calls(call, *(c for p in peers.values() for c in (p.decode, p.propagate)))
     notes: dict[str, float | str] = {"ms_a_shot": round(1e3 * ours.seconds / count, 4)}
@@ -138,7 +142,8 @@ class _Peer:
         places = self.llrs.argsort(1, kind="stable").argsort(1)
         self.priors = np.geomspace(0.4, 1e-4, self.h.shape[1])[places].tolist()
         ldpc: Any = importlib.import_module(module)
-        options = {"error_rate": 0.1, "max_iter": 1, "ms_scaling_factor": 1e-12}
+        options: dict[str, Any] = {"error_rate": 0.1, "max_iter": 1, "ms_scaling_factor": 1e-12}
+        options["bp_method"] = "minimum_sum"  # the default ignores the scaling
         h, method = self.h.to_numpy(), "osd_cs" if order else "osd_0"
         self.with_osd = ldpc.BpOsdDecoder(h, osd_method=method, osd_order=order, **options)
         self.without_osd = ldpc.BpDecoder(h, **options)

@@ -25,6 +25,7 @@ def run(options: argparse.Namespace) -> int:
         print(f"{gpu['device']:8} {gpu['name']}, capability {gpu['capability']}, {size}{note}")
     if facts["cuda_unavailable"]:
         print(f"cuda     unavailable: {facts['cuda_unavailable']}")
-    kernels = [f"{name} ({', '.join(targets)})" for name, targets in facts["kernels"].items()]
-    print(f"kernels  {', '.join(kernels) or 'none: this is a stub build'}")
+    targets = sorted({target for some in facts["kernels"].values() for target in some})
+    built = f"{len(facts['kernels'])} files, for {', '.join(targets)}"
+    print(f"kernels  {built if targets else 'none: this is a stub build'}")
     return 0

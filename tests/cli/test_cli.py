@@ -22,6 +22,7 @@ from f2core.bench import (
     proof_suite,
     sparse_suite,
 )
+from f2core.bench.measurement import Measurement
 from f2core.bench.rref_suite import is_reduced_form
 from f2core.cli import main, mersenne
 from support import bits, pack, product
@@ -70,6 +71,10 @@ def test_a_generator_in_mid_batch_is_refused():
     generator.random()
     with pytest.raises(ValueError, match="part-way"):
         mersenne.state_of(generator)
+
+
+def test_a_verdict_from_numpy_goes_into_a_report():
+    assert Measurement("any", 1, 1.0, 1.0, np.ones(2).any()).correct is True
 
 
 def test_bench_on_the_cpu(run):
@@ -169,6 +174,7 @@ def test_bench_of_decoding_agrees_with_a_peer(run, monkeypatch):
     peers = {name: osd_suite.PEERS[name] for name in installed[:1]}
     for name, value in {"DETECTORS": 150, "ERRORS": 400, "SHOTS": 6, "PEERS": peers}.items():
         monkeypatch.setattr(osd_suite, name, value)
+    monkeypatch.setattr(osd_suite, "TOO_SLOW", None)
     status, output, _ = run("bench", "cpu-osd", "--json")
     results = json.loads(output)["results"]
     assert (status, [result["correct"] for result in results]) == (0, [True, True])
