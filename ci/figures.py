@@ -21,7 +21,6 @@ PAGES = ROOT / "README.md", ROOT / "docs" / "performance.md"
 PLACE = re.compile(r"<!-- figures: (\S+) -->\n.*?<!-- end -->", re.DOTALL)
 UNITS = {"s": 1, "ms": 1e3, "µs": 1e6}
 MOST_NAMED_FILES = 3
-OURS = "f2core", "numpy"
 
 Fields = dict[str, Any]
 
@@ -74,7 +73,7 @@ def source(name: str) -> str:
     words += ["--files", *files] if files else []
     machine = found["machine"]
     parts = [machine["gpu"] or f"{machine['cpu']} with {machine['isa']}"]
-    parts += [f"{p} {version}" for p, version in found["versions"].items() if p not in OURS]
+    parts += [f"{p} {version}" for p, version in found["versions"].items() if p != "f2core"]
     return f"[`{' '.join(words)}`](benchmarks/{name}.json) ({', '.join(parts)})"
 
 

@@ -12,7 +12,7 @@ from f2core.algebra.matrix import Matrix, as_factor, common_device, multiply_any
 def matmul(
     a: Any, b: Any, *, out: Matrix | str | os.PathLike[str] | None = None, accumulate: bool = False
 ) -> Any:
-    """The product a @ b over GF(2). A 1-D operand gives a 1-D `uint8` array.
+    """The product a @ b over GF(2). A 1-D operand gives a 1-D `uint8` array, and two a scalar.
 
     Args:
         out: Where to store the product. A `Matrix` is returned, and an interrupted call leaves it

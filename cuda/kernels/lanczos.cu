@@ -67,7 +67,7 @@ __device__ inline Row invert(Row entries, bool& is_selected) {
 __device__ inline Row product(const Row& a, const Row& b) {
   Row sum;
   for (int index = 0; index < kWords; index++) {
-    const int place = threadIdx.x / kWarpSize == index ? threadIdx.x % kWarpSize : kNoColumn;
+    const int place = threadIdx.x / kWarpSize == index ? int(threadIdx.x % kWarpSize) : kNoColumn;
     add_rows(sum, word_at(a.words, index), b, place);
   }
   return sum;

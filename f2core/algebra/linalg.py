@@ -23,7 +23,7 @@ def rank(a: Any) -> int:
     A SciPy array stays sparse where that is faster. `a` may also be a `Subspace`.
 
     Raises:
-        MemoryError: If `a` is a SciPy array whose dense core would not fit.
+        MemoryError: If `a` is a SciPy array, and the part that must be made dense would not fit.
 
     Example:
         >>> import f2core
@@ -106,7 +106,7 @@ def null_space(a: Any) -> Matrix:
     `a` may also be a `Subspace`. For a sparse basis, see `f2core.sparse.null_space`.
 
     Raises:
-        MemoryError: If `a` is a SciPy array whose dense core, or whose basis, would not fit.
+        MemoryError: If `a` is a SciPy array, and the basis or the dense work would not fit.
 
     Example:
         >>> import f2core
@@ -141,7 +141,7 @@ def left_null_space(a: Any) -> Matrix:
     """A basis of {y : y @ a = 0}, as rows in reduced row echelon form.
 
     Raises:
-        MemoryError: If `a` is a SciPy array whose dense core, or whose basis, would not fit.
+        MemoryError: If `a` is a SciPy array, and the basis or the dense work would not fit.
 
     Example:
         >>> import f2core

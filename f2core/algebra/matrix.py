@@ -38,7 +38,8 @@ class Matrix(Protocols):
         device: "cpu", "cuda" or "cuda:N". By default it is where `data` lies.
 
     Raises:
-        ValueError: If `data` is not 2-D, holds a fraction or NaN, or has two readings.
+        ValueError: If `data` is not 2-D, holds a fraction or NaN, or is ambiguous, as an array
+            over another field is.
         TypeError: If its entries are not numbers.
         BackendUnavailableError: If `device` cannot be used.
         MemoryError: If the matrix does not fit there.

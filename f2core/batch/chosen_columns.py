@@ -55,7 +55,7 @@ def solve_in_columns(a: Any, b: Any, columns: Any) -> tuple[Matrix, Mask]:
 
     Raises:
         IndexError: If there is no such column.
-        ValueError: If the shape of `b` does not fit, or `columns` has two readings.
+        ValueError: If the shape of `b` does not fit, or as for `column_ranks`.
 
     Example:
         >>> from f2core.batch import solve_in_columns

@@ -25,6 +25,7 @@ def logical_operators(hx: Any, hz: Any = None, *, gauge: bool = False) -> tuple[
     Args:
         hx: A CSS code's X checks. Without `hz`, any code's checks as rows [x | z], and the results
             are such rows too.
+        hz: A CSS code's Z checks.
         gauge: The rows generate a subsystem code's gauge group, and need not commute.
 
     Raises:

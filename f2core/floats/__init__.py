@@ -1,4 +1,7 @@
-"""Floating-point kernels. The names in `__all__` are public."""
+"""A float32 product and a 2:4 sparse one, on NumPy, PyTorch, CuPy and JAX arrays.
+
+`f2core.floats.nn` has sparse layers for PyTorch. Every other submodule is private.
+"""
 
 import importlib
 from pathlib import Path

@@ -67,9 +67,10 @@ def load(
             its ones and its rows, and none for its zeros.
 
     Raises:
-        FormatError: If the file is damaged, or has two readings. The message says how to choose.
+        FormatError: If the file is damaged, or is ambiguous. The message says how to choose.
         ValueError: If an option is unknown, or does not suit the others.
         OSError: If the file cannot be read.
+        ImportError: Without SciPy, for `sparse` or a mat file; without Stim, for a dem file.
 
     Example:
         >>> import f2core
@@ -110,6 +111,7 @@ def save(path: Path, a: Any, *, format: str | None = None) -> None:
     Raises:
         ValueError: If the format is unknown, or cannot be written.
         OSError: If the file cannot be written.
+        ImportError: Without SciPy, for a mat file.
 
     Example:
         >>> import f2core

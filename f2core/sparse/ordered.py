@@ -44,6 +44,7 @@ def reduce(s: Any, *, transform: bool = False) -> Any:
 
     Raises:
         MemoryError: If the result would not fit.
+        ImportError: If SciPy is not installed.
 
     Example:
         >>> from f2core.sparse import reduce
@@ -69,6 +70,7 @@ def null_space(s: Any, *, left: bool = False) -> Any:
 
     Raises:
         MemoryError: If the basis would not fit.
+        ImportError: If SciPy is not installed.
 
     Example:
         >>> from f2core.sparse import null_space

@@ -52,6 +52,13 @@ def test_command_lines(page, tmp_path):
             )
 
 
+def test_python_in_the_clone_says_why_it_cannot_import():
+    """-S keeps an editable install from lending its extension to the source folder."""
+    program = f"import sys; sys.path[:0] = {[str(ROOT), *sys.path]!r}; import f2core"
+    found = subprocess.run([sys.executable, "-S", "-c", program], capture_output=True, text=True)
+    assert "start Python in another folder" in found.stderr
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())

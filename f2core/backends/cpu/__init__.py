@@ -7,13 +7,20 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from f2core.backends.cpu import _native
 from f2core.backends.operations import Estimate, Operation, Refusal, find_method
 from f2core.backends.protocol import HostCopier, Pivots
 from f2core.base import limits, progress, settings
 from f2core.base.blocks import HostBlock, Indices, bands
 from f2core.base.sparse_rows import SparseRows
 from f2core.errors import BackendUnavailableError
+
+try:
+    import f2core.backends.cpu._native as _native
+except ModuleNotFoundError as error:
+    raise ImportError(
+        "this is f2core's source folder, which has no compiled code: run `pip install .`, and then "
+        "start Python in another folder, or as `python -P`"
+    ) from error
 
 # No CPU takes a noticeable time over fewer bit products than this, so they report no progress.
 SMALLEST_TRACKED_VOLUME = 1 << 35

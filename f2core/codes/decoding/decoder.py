@@ -27,7 +27,8 @@ PICKLE_VERSION = 1
 class Decoder:
     """Finds likely errors from their syndromes. Prepare it once, and use it from any thread.
 
-    A shot's result depends only on the decoder, the syndrome and its LLRs.
+    A shot's result depends only on the decoder, the syndrome and its LLRs. Each option after
+    `seed` ends with its default.
 
     Args:
         h: The checks, with a column for each error.
@@ -37,9 +38,14 @@ class Decoder:
         method: "relay" is Relay-BP and then OSD, "bp-osd" is min-sum and then OSD, and "bp" is
             min-sum alone.
         seed: For the memory strengths of Relay-BP's legs.
-        options: For "relay": solutions, legs, iterations, first_iterations, first_memory, memory
-            and order. For "bp-osd": iterations, scaling and order. For "bp": iterations and
-            scaling.
+        solutions: For "relay", the legs that must converge, of which the likeliest wins. 1.
+        legs: For "relay", the most legs. 120.
+        first_iterations: For "relay", the most iterations in the first leg. 60.
+        iterations: The most in a later leg, 40; for "bp-osd", 30; for "bp", 100.
+        first_memory: For "relay", the memory strength in the first leg. 0.125.
+        memory: For "relay", the range of the later strengths. (-0.24, 0.6).
+        scaling: The factor on the checks' messages: for "bp-osd", 0.7; for "bp", 0.8.
+        order: For "relay" and "bp-osd", how far OSD searches beyond its first answer. 7.
 
     Raises:
         ValueError: A shape does not fit, or a prior or an option is out of its range.
@@ -182,6 +188,9 @@ class Decoder:
         ends at the first of its limits, and with none, at 100 errors or 60 seconds.
 
         Args:
+            shots: The most shots to decode.
+            errors: The wrong shots at which to stop.
+            seconds: The time after which to stop.
             seed: It gives the same counts on every backend, unless `seconds` ends the run.
             client: A Dask client, whose workers then share the shots.
 

@@ -56,7 +56,7 @@ class ErrorRate:
 
     @property
     def rate(self) -> float:
-        """Errors a shot."""
+        """Errors per shot."""
         return self.errors / self.shots if self.shots else math.nan
 
     @property

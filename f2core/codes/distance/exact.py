@@ -54,6 +54,7 @@ def exact_distance(
 
     Args:
         hx: A CSS code's X checks. Without `hz`, any code's checks as rows [x | z].
+        hz: A CSS code's Z checks.
         gauge: The rows generate a subsystem code's gauge group. The distance is the dressed one.
 
     Raises:

@@ -95,8 +95,10 @@ def low_weight(
     The search ends at the first of its limits, and without `seconds` or `trials`, after a second.
 
     Args:
+        trials: The most information sets to try. Each is a choice of columns that fixes a word.
         stop_at: A weight that is light enough.
-        seed: With `trials`, it gives the same word on one backend, at any thread count.
+        seed: With `trials`, it gives the same word on one backend, at any thread count, unless
+            `seconds` ends the search first.
         method: "uniform" draws independent information sets, and reads single rows. "auto" is
             whatever reaches a light word soonest.
 
@@ -126,6 +128,7 @@ def distance_bound(
     Args:
         hx: A CSS code's X checks. Without `hz`, any code's checks as rows [x | z]. The result is
             then one `LightWord`, whose word is such a row, and whose weight counts qubits.
+        hz: A CSS code's Z checks.
         gauge: The rows generate a subsystem code's gauge group, and the operator may be dressed.
 
     Raises:
