@@ -93,7 +93,10 @@ _SUBPACKAGES = "batch", "codes", "distributed", "floats", "sparse"
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_SUBPACKAGES, "__version__"]
+    """help() imports all that this lists, so `distributed` is there only if Dask is."""
+    has_dask = _import_module("importlib.util").find_spec("distributed")
+    usable = (name for name in _SUBPACKAGES if has_dask or name != "distributed")
+    return [*__all__, *usable, "__version__"]
 
 
 if _TYPE_CHECKING:
@@ -101,11 +104,8 @@ if _TYPE_CHECKING:
 else:  # a type checker would take every misspelt name for right
 
     def __getattr__(name: str) -> object:
-        if name in _SUBPACKAGES:  # imports take time
-            try:
-                return _import_module(f"f2core.{name}")
-            except ModuleNotFoundError as error:  # Dask is optional, and help() must do without it
-                raise AttributeError(str(error)) from error
+        if name in _SUBPACKAGES:  # Dask is optional, and imports take time
+            return _import_module(f"f2core.{name}")
         if name == "__version__":
             return _import_module("importlib.metadata").version("f2core")
         raise AttributeError(f"module 'f2core' has no attribute {name!r}")

@@ -2,7 +2,7 @@
 
 import contextlib
 import doctest
-import importlib
+import importlib.util
 import inspect
 import re
 
@@ -75,17 +75,13 @@ def test_the_examples_with_tensors_on_a_gpu():
 
 
 def test_dir_lists_the_public_names_and_help_needs_no_dask():
-    subpackages = ["batch", "codes", "distributed", "floats", "sparse"]
+    subpackages = ["batch", "codes", "floats", "sparse"]
+    subpackages += ["distributed"] if importlib.util.find_spec("distributed") else []
     assert dir(f2core) == sorted([*f2core.__all__, *subpackages, "__version__"])
     run_python(
         """import pydoc, sys
 sys.modules["distributed"] = None
 import f2core
 assert "null_space(a" in pydoc.plain(pydoc.render_doc(f2core))
-try:
-    f2core.distributed
-except AttributeError as error:
-    assert "needs Dask" in str(error)
-else:
-    sys.exit("it was found")"""
+assert "distributed" not in dir(f2core)"""
     )
