@@ -29,8 +29,7 @@ class Sandbox:
         """The exit status, each target's status, and all the output."""
         arguments = ("-j", "1", *arguments)
         program = f"""
-            import os, pathlib, sys
-            os.environ.pop("COVERAGE_PROCESS_CONFIG", None)  # the made-up targets need none
+            import pathlib, sys
             from ci.harness import manifest, session
             from ci.harness.verdicts import Machine
             manifest.TIME_LIMITS["small"] = {limit}
