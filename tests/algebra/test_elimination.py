@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import f2core
+from ctrl_c import assert_interruptible
 from f2core import Matrix
 from profiles import PROFILES, assert_reduces
-from support import assert_holds, assert_interruptible, of_rank, textbook_rref
+from support import assert_holds, of_rank, textbook_rref
 
 
 @pytest.mark.parametrize("profile", PROFILES)

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import f2core
+from ctrl_c import assert_interruptible
 from f2core import Matrix
 from f2core.algebra import krylov, polynomials
 from f2core.cli import mersenne
-from support import assert_holds, assert_interruptible, bits, product
+from support import assert_holds, bits, product
 
 
 def times(*polynomials):

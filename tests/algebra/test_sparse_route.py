@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import f2core
+from ctrl_c import assert_interruptible
 from f2core import Matrix
 from f2core.algebra import sparse_reduction, sparse_route
 from f2core.algebra.sparse_reduction import reduce, reduce_at_rate
 from f2core.base import host_memory
 from f2core.interop.sparse_matrices import from_positions, from_scipy, transposed
 from sparse_cases import chessboard, from_supports, shuffled, sieve, torus
-from support import assert_interruptible
 
 sparse = pytest.importorskip("scipy.sparse")
 

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 import f2core
+from ctrl_c import assert_interruptible
 from f2core import Matrix
 from f2core.backends.cpu import CpuBackend
 from f2core.backends.operations import Estimate
 from f2core.batch import MatrixBatch
 from support import (
     assert_holds,
-    assert_interruptible,
     bits,
     of_rank,
     pack,
@@ -331,7 +331,7 @@ def test_tensors_stay_on_their_gpu():
 
 def test_ctrl_c():
     setup = "batch = f2core.batch.MatrixBatch.random(3000, 512, 512, 1)"
-    assert_interruptible(setup, "batch.inv()")
+    assert_interruptible(setup, "batch.inv()", short_step="_invert")
 
 
 @pytest.mark.parametrize("rows", [1, 3])

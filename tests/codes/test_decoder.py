@@ -9,10 +9,11 @@ from scipy import sparse
 
 import f2core
 from belief_oracle import levels_of, random_checks, relay, tags_of
+from ctrl_c import assert_interruptible
 from f2core import Matrix
 from f2core.backends.operations.propagation import Rules
 from f2core.codes import Decoder, osd
-from support import assert_holds, assert_interruptible, bits, corpus_folder, peak_bytes
+from support import assert_holds, bits, corpus_folder, peak_bytes
 
 RNG = np.random.default_rng(3)
 H = random_checks(61, RNG.integers(1, 6, 157))

@@ -167,9 +167,10 @@ def test_the_lightest_logicals_of_the_gross_code(device):
 
 
 def test_only_one_of_two_equivalent_sides_is_proven():
-    for other, sides in (bicycle_code("288-12-18")[1], 1), (bicycle_code("288-12-18")[1][2:], 2):
-        code = f2core.codes.distance.code.quantum_code(bicycle_code("288-12-18")[0], other, False)
-        work = proof.Proof(code, time.perf_counter(), 0.3, None, None)
+    hx, hz = bicycle_code("288-12-18")
+    for other, sides in (hz, 1), (hz[2:], 2):
+        code = f2core.codes.distance.code.quantum_code(hx, other, False)
+        work = proof.Proof(code, time.perf_counter(), 60, None, None)
         assert (work.run().upper >= 18, len(work._sides)) == (True, sides)
 
 

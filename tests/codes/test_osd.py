@@ -6,11 +6,11 @@ import pytest
 from scipy import sparse
 
 import f2core
+from ctrl_c import assert_interruptible
 from f2core import Matrix
 from f2core.codes import osd
 from support import (
     assert_holds,
-    assert_interruptible,
     bits,
     corpus_folder,
     of_rank,

@@ -84,49 +84,6 @@ def run_python(program, **environment):
     return finish(start_python(program, **environment))
 
 
-def assert_interruptible(setup, work, afterwards="pass"):
-    """`work` must poll for Ctrl-C again and again within one call, and stop when it comes.
-
-    Another Python thread keeps a SIGINT pending, so each run of the handler is one poll. The last
-    of several at one instruction of f2core raises. A step that is deaf has one poll, as it ends.
-    """
-    program = f"""
-        import collections, os, signal, threading, time
-        import f2core
-        from f2core import Matrix
-        {setup}
-        polls, has_stopped = collections.Counter(), False
-
-        def poll(number, frame):
-            global has_stopped
-            while frame and "f2core." not in frame.f_globals["__name__"]:
-                frame = frame.f_back
-            if frame and not has_stopped:
-                polls[place := (frame.f_code, frame.f_lasti)] += 1
-                if has_stopped := polls[place] == 4:
-                    raise KeyboardInterrupt
-
-        def press():
-            time.sleep(0.2)  # past the steps that prepare the work
-            while not has_stopped:
-                os.kill(os.getpid(), signal.SIGINT)
-                time.sleep(0.01)
-
-        signal.signal(signal.SIGINT, poll)
-        threading.Thread(target=press, daemon=True).start()
-        try:
-            for attempt in range(5):  # on a fast machine, one call may end before the first press
-                polls.clear()
-                {work}
-        except KeyboardInterrupt:
-            print("stopped")
-        has_stopped = True
-        {afterwards}
-    """
-    environment = {"F2CORE_BACKEND": "cpu", "F2CORE_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
-    assert run_python(program, **environment) == "stopped", "it could not be stopped"
-
-
 def textbook_rref(entries):
     """The reduced row echelon form and its pivots, by Gauss-Jordan elimination in NumPy."""
     work, pivots = pack(entries).copy(), []

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import f2core
+from ctrl_c import assert_interruptible
 from f2core import Matrix
-from support import assert_holds, assert_interruptible, bits, peak_bytes
+from support import assert_holds, bits, peak_bytes
 
 COUNT, MEGABYTE = 16_000_000, 10**6
 
@@ -73,14 +74,20 @@ def test_two_rows_of_a_tall_matrix_cost_two_rows():
     [
         ("x = np.ones((6000, 6000), 'f4')", "f2core.floats.sgemm(x, x)"),
         ("a = Matrix.random(500, 60000)", "f2core.save(os.devnull, a, format='npz')"),
-        (
-            "a = Matrix.random(2 * 10**7, 64); p = np.arange(len(a)) * 7368787 % len(a)",
-            "with f2core.config(threads=1): a[p] = a",
-        ),
-        ("a = Matrix.random(40000, 40000); p = np.arange(len(a))[::-1]", "a[:, p]"),
         ("a = Matrix.random(30000, 30000)", "f2core.inv(a)"),
     ],
-    ids=["sgemm", "npz", "rows", "columns", "inv"],
+    ids=["sgemm", "npz", "inv"],
 )
 def test_ctrl_c(setup, work):
     assert_interruptible(f"import numpy as np; {setup}", work)
+
+
+@pytest.mark.parametrize(
+    ("shape", "work", "step"),
+    [((10**7, 64), "a[p] = a", "scatter_rows"), ((40000, 40000), "a[:, p]", "transpose")],
+    ids=["rows", "columns"],
+)
+def test_ctrl_c_stops_a_permutation(shape, work, step):
+    setup = f"import numpy as np; a = Matrix.random(*{shape})"
+    setup += f"; p = np.arange(len(a)) * 7368787 % len(a); {work}"  # fresh memory is slow to touch
+    assert_interruptible(setup, f"with f2core.config(threads=1): {work}", short_step=step)

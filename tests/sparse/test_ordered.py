@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import f2core
+from ctrl_c import assert_interruptible
 from f2core import Matrix
 from f2core.algebra import sparse_route
 from f2core.backends.cpu import ordered_reduction
@@ -13,7 +14,6 @@ from f2core.base import host_memory
 from f2core.interop.sparse_matrices import from_scipy
 from f2core.sparse import lows, null_space, reduce
 from sparse_cases import scattered
-from support import assert_interruptible
 
 sparse = pytest.importorskip("scipy.sparse")
 

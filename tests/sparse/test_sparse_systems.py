@@ -7,12 +7,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import f2core
+from ctrl_c import assert_interruptible
 from f2core import InconsistentSystemError, Matrix, sparse
 from f2core.algebra import sparse_reduction
 from f2core.backends import cpu
 from f2core.sparse import iterative, lanczos, mixing
 from sparse_cases import rank_of, scattered, times
-from support import assert_interruptible, bits, peak_bytes, product
+from support import bits, peak_bytes, product
 
 
 @pytest.fixture

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import f2core
+from ctrl_c import assert_interruptible
 from f2core import Matrix
 from f2core.backends import cpu
-from support import assert_holds, assert_interruptible, bits, product, run_python
+from support import assert_holds, bits, product, run_python
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -85,12 +86,12 @@ def test_exiting_while_a_daemon_thread_multiplies():
 @pytest.mark.parametrize("threads", [1, 2])
 @pytest.mark.parametrize(
     "left",
-    ["Matrix.random(24000, 24000, 1)", "Matrix.random(24000, 24000, 1); a[:, 1400:] = 0"],
+    ["Matrix.random(32000, 32000, 1)", "Matrix.random(32000, 32000, 1); a[:, 1850:] = 0"],
     ids=["dense", "sparse"],
 )
 def test_ctrl_c_stops_a_long_product(threads, left):
     """The signal comes from a Python thread, so this also shows that the GIL is released."""
-    setup = f"a = {left}; b = Matrix.random(24000, 24000, 2); ones = a.count_nonzero()"
+    setup = f"a = {left}; b = Matrix.random(32000, 32000, 2); ones = a.count_nonzero()"
     setup += f"; limit = f2core.config(threads={threads}); limit.__enter__()"
     intact = "assert a.count_nonzero() == ones and b[:999] @ b == (b[:1000] @ b)[:999]"
     assert_interruptible(setup, "a @ b", intact)
@@ -109,8 +110,9 @@ def test_a_failure_within_an_elimination_reaches_the_caller(threads):
         engine.eliminate(limbs, 16384, True, np.empty(2 * 16384, np.int64))
 
 
-def test_a_step_that_is_deaf_to_ctrl_c_fails_those_tests():
-    deaf = "lambda *_, **__: hashlib.pbkdf2_hmac('sha256', b'', b'', 400_000)"
+@pytest.mark.parametrize(("rounds", "step"), [(400_000, None), (60_000, "run_in_place")])
+def test_a_step_that_is_deaf_to_ctrl_c_fails_those_tests(rounds, step):
+    deaf = f"lambda *_, **__: hashlib.pbkdf2_hmac('sha256', b'', b'', {rounds})"
     setup = "import hashlib; from f2core.backends import cpu; a = Matrix.random(2000, 2000); "
     with pytest.raises(AssertionError, match="stopped"):
-        assert_interruptible(f"{setup}cpu.BACKEND.multiply = {deaf}", "a @ a")
+        assert_interruptible(f"{setup}cpu.BACKEND.multiply = {deaf}", "a @ a", short_step=step)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import f2core
+from ctrl_c import assert_interruptible
 from f2core import Matrix
 from f2core.backends import gpu
 from f2core.backends.gpu.plan import planner
@@ -18,7 +19,6 @@ from f2core.errors import CudaError
 from kernel_names import PAIRED, SINGLE
 from support import (
     assert_holds,
-    assert_interruptible,
     bits,
     finish,
     product,

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import f2core
+from ctrl_c import assert_interruptible
 from f2core import Matrix
 from f2core.backends import gpu
 from f2core.backends.gpu.plan import offload_planner, rates, strassen_planner
@@ -20,7 +21,7 @@ from f2core.bench.checks import is_product
 from f2core.engine.products import Product
 from f2core.errors import CudaError
 from profiles import PROFILES
-from support import assert_holds, assert_interruptible, bits, product, textbook_rref
+from support import assert_holds, bits, product, textbook_rref
 
 pytestmark = pytest.mark.gpu
 
