@@ -153,6 +153,21 @@ def test_rank_and_rref(engines, rows, cols):
     assert_same(a, stacked(members, cols))
 
 
+@pytest.mark.parametrize(("rows", "cols"), [(5, 264), (21, 257), (70, 700)])
+@pytest.mark.parametrize("period", [1, 3, 11])
+def test_the_rank_of_wide_members_whose_first_columns_do_not_settle_it(engines, rows, cols, period):
+    rng = random.Random(rows + period)
+    members = [[rng.getrandbits(cols) for _ in range(rows)] for _ in range(83)]
+    for index, member in enumerate(members[2::period]):  # dependent at first, or throughout
+        member[1] = member[0] ^ member[-1] ^ index % 2 << cols - 1
+    expected = [len(greedy_basis(enumerate(member))) for member in members]
+    assert {*expected} == {rows - 1, rows}
+    for _ in engines:
+        ranks = np.full(len(members), rows)
+        BACKEND.run(Rank(len(ranks), stacked(members, cols), ranks))
+        assert ranks.tolist() == expected
+
+
 @pytest.mark.parametrize(("rows", "cols"), SHAPES)
 def test_solve(engines, rows, cols):
     members, columns, bases = mixed_batch(rows, cols)

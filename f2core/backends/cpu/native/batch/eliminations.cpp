@@ -8,6 +8,7 @@ namespace f2core {
 namespace {
 
 constexpr int64_t kMostScratchBytes = 2 << 20;
+constexpr double kLongestWideMemberNanoseconds = 1e5;
 
 struct Plan {
   const LaneKernels* lanes;  // or null, for one member at a time
@@ -53,6 +54,30 @@ void for_each_member(Context context, Members a, int64_t carried, bool reduce, I
                                  plan.lanes ? plan.lanes->members : 1);
 }
 
+// For members too wide for lanes. Rows that are independent in `front`, the first columns, are so
+// as a whole. A band stops trying that once a group shows that it seldom holds.
+void rank_wide_members(Context context, int64_t* ranks, Members a, Members front,
+                       const LaneKernels& lanes, double nanoseconds) {
+  const int64_t rows = a.first.rows;
+  const auto visit = [&](int64_t first, int64_t count) {
+    const Scratch scratch(rows * lanes.scratch_row_bytes);
+    Augmented copy(context.part(0), rows, a.first.cols, 0);
+    bool tries_front = true;
+    for (int64_t start = first; start < first + count; start += lanes.members) {
+      const int64_t size = std::min(lanes.members, first + count - start);
+      if (tries_front) lanes.rank(ranks + start, front.from(start, size), scratch.data());
+      int64_t unsettled = 0;
+      for (int64_t index = start; index < start + size; index++) {
+        if (tries_front && ranks[index] == rows) continue;
+        ranks[index] = copy.eliminate({a[index]}, false).rank;
+        unsettled++;
+      }
+      tries_front = 2 * unsettled <= size;
+    }
+  };
+  context.executor.for_each_band(a.count, nanoseconds, visit, lanes.members);
+}
+
 }  // namespace
 
 double elimination_nanoseconds(const Kernels& kernels, int64_t rows, int64_t cols, int64_t carried,
@@ -61,6 +86,17 @@ double elimination_nanoseconds(const Kernels& kernels, int64_t rows, int64_t col
 }
 
 void rank_members(Context context, int64_t* ranks, Members a) {
+  const int64_t rows = a.first.rows, widest = std::end(context.kernels.batch->lanes)[-1].cols;
+  if (2 * rows <= widest && widest < a.first.cols) {  // with more rows, lanes gain little
+    const Plan whole = make_plan(context.kernels, a.count, rows, a.first.cols, 0, false);
+    const Plan front = make_plan(context.kernels, a.count, rows, widest, 0, false);
+    // A band holds a whole group, which must be short for the sake of threads and interrupts.
+    if (front.lanes && whole.nanoseconds < kLongestWideMemberNanoseconds) {
+      return rank_wide_members(context, ranks, a,
+                               {a.first.columns_from(0, widest), a.count, a.step}, *front.lanes,
+                               whole.nanoseconds);
+    }
+  }
   for_each_member(
       context, a, 0, false,
       [&](const LaneKernels& lanes, int64_t first, int64_t count, void* scratch) {
