@@ -652,7 +652,11 @@ def multiply_any(a: Any, b: Any) -> Any:
     if len(a.shape) == len(b.shape) == 2 and a.shape[1] != b.shape[0]:
         raise products.mismatch(tuple(a.shape), tuple(b.shape))  # before a sparse one is made dense
     (left, a_is_vector), (right, b_is_vector) = as_factor(a, device), as_factor(b, device)
-    result = left @ (right.T if b_is_vector else right)
+    fits = b_is_vector and left.shape[1] == right.shape[1]  # or the error needs the given order
+    if fits and left.device == "cpu" and not chooser.demands_gpu():
+        result = right @ left.T  # one row, since a column would take a limb for each entry
+    else:
+        result = left @ (right.T if b_is_vector else right)
     if not (a_is_vector or b_is_vector):
         return result
     entries = result.to_numpy().reshape(-1)

@@ -76,3 +76,31 @@ def test_packing_transposes_and_weights(isa, shape):
     np.testing.assert_array_equal(matrix.to_numpy(), values % 2)
     np.testing.assert_array_equal(matrix.count_nonzero(1), (values % 2).sum(1))
     assert Matrix(np.ones(shape, np.uint8)).count_nonzero() == values.size
+
+
+@pytest.mark.parametrize("cols", [1, 5, 63, 64, 72, 130, 256, 300])
+def test_short_rows(isa, cols):
+    """Their last limb is moved whole where later rows make room, in bands on several threads."""
+    values = np.random.default_rng(cols).integers(0, 256, (30_001, cols), np.uint8)
+    vector = bits(1, cols)[0] | (np.arange(cols) == cols - 1)
+    for given in values, values[::-3], values[:13], values[:1]:
+        with f2core.config(threads=3):
+            assert_holds(matrix := Matrix(given), given % 2)
+            np.testing.assert_array_equal(matrix.to_numpy(), given % 2)
+            np.testing.assert_array_equal(matrix @ vector, product(given % 2, vector))
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_large_matrix_times_a_vector(transposed, monkeypatch):
+    monkeypatch.setattr("f2core.engine.products.SMALL_VOLUME", 0)
+    entries, vector = bits(5003, 77), bits(1, 77)[0]
+    matrix = Matrix(entries.T.copy()).T if transposed else Matrix(entries)
+    np.testing.assert_array_equal(matrix @ vector, product(entries, vector))
+    with pytest.raises(ValueError, match=r"\(5003, 77\) and \(76"):
+        matrix @ vector[1:]
+
+
+def test_dot_products_of_every_length(isa):
+    for limbs in range(1, 19):
+        entries, vector = bits(131, 64 * limbs - limbs), bits(1, 64 * limbs - limbs)[0]
+        np.testing.assert_array_equal(Matrix(entries) @ vector, product(entries, vector))

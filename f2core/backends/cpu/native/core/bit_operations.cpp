@@ -43,6 +43,45 @@ uint64_t* checked_row(BitView matrix, int64_t row) {
   return matrix.row(row);
 }
 
+void copy_rows(BitView target, BitView source) {
+  constexpr int64_t kFewestLimbsForMemcpy = 4;
+  if (target.cols == 64 * target.pitch && source.pitch == target.pitch) {
+    std::memcpy(target.data, source.data, 8 * target.rows * target.pitch);
+    return;
+  }
+  const int64_t last = target.limbs_per_row() - 1;
+  const uint64_t mask = target.mask(last);
+  for (int64_t row = 0; row < target.rows; row++) {
+    uint64_t* const out = target.row(row);
+    const uint64_t* const in = source.row(row);
+    if (last >= kFewestLimbsForMemcpy) {
+      std::memcpy(out, in, 8 * last);
+    } else {
+      for (int64_t limb = 0; limb < last; limb++) out[limb] = in[limb];
+    }
+    out[last] = in[last] & mask;
+  }
+}
+
+// The arguments are copies, so the compiler knows that no write to a row changes them, and works
+// out the shifts and masks of both ends only once.
+void splice_rows(BitView target, int64_t to, BitView source, int64_t from, int64_t count) {
+  const int64_t first = to / 64, last = (to + count - 1) / 64;
+  const int64_t start = from + 64 * (first + 1) - to;  // the source of the first limb in between
+  const int shift = int(start % 64);
+  // Without a shift, the second term is the limb itself, which changes nothing.
+  const int64_t next = shift != 0, back = -shift & 63, whole = last - first - 1;
+  for (int64_t row = 0; row < target.rows; row++) {
+    uint64_t* const out = target.row(row);
+    const uint64_t* const in = source.row(row);
+    out[first] = spliced_limb(out[first], first, in, to, from, count);
+    for (int64_t i = 0, j = start / 64; i < whole; i++, j++) {
+      out[first + 1 + i] = in[j] >> shift | in[j + next] << back;
+    }
+    if (last > first) out[last] = spliced_limb(out[last], last, in, to, from, count);
+  }
+}
+
 }  // namespace
 
 void fill_zero(Context context, BitView target) {
@@ -97,37 +136,16 @@ void fill_random(Context context, BitView target, uint64_t key, int64_t first_ro
 }
 
 void copy(Context context, BitView target, BitView source) {
-  const int64_t last = target.limbs_per_row() - 1;
-  const bool one_run = target.cols == 64 * target.pitch && source.pitch == target.pitch;
   for_each_band(context, target, kStreamingNanosecondsPerLimb, [&](int64_t first, int64_t count) {
-    if (one_run) {
-      std::memcpy(target.row(first), source.row(first), 8 * count * target.pitch);
-      return;
-    }
-    for (int64_t row = first; row < first + count; row++) {
-      if (last > 0) std::memcpy(target.row(row), source.row(row), 8 * last);
-      target.row(row)[last] = source.row(row)[last] & target.mask(last);
-    }
+    copy_rows(target.rows_from(first, count), source.rows_from(first, count));
   });
 }
 
 void copy_columns(Context context, BitView target, int64_t to, BitView source, int64_t from,
                   int64_t count) {
   const BitView run{nullptr, 0, target.rows, count};
-  if (count == 0) return;
-  const int64_t first = to / 64, last = (to + count - 1) / 64;
-  const int64_t start = from + 64 * (first + 1) - to;  // the source of the first limb in between
-  const int shift = int(start % 64);
-  for_each_row(context, run, kStreamingNanosecondsPerLimb, [&](int64_t row) {
-    uint64_t* const out = target.row(row);
-    const uint64_t* const in = source.row(row);
-    out[first] = spliced_limb(out[first], first, in, to, from, count);
-    // Without a shift, the second term is the limb itself, which changes nothing.
-    const int64_t next = shift != 0, back = -shift & 63, whole = last - first - 1;
-    for (int64_t i = 0, j = start / 64; i < whole; i++, j++) {
-      out[first + 1 + i] = in[j] >> shift | in[j + next] << back;
-    }
-    if (last > first) out[last] = spliced_limb(out[last], last, in, to, from, count);
+  for_each_band(context, run, kStreamingNanosecondsPerLimb, [&](int64_t first, int64_t rows) {
+    splice_rows(target.rows_from(first, rows), to, source.rows_from(first, rows), from, count);
   });
 }
 
@@ -171,14 +189,16 @@ void transpose(Context context, BitView target, BitView source) {
 }
 
 void pack(Context context, BitView target, ByteView source) {
-  for_each_row(context, target, kBytewiseNanosecondsPerLimb, [&](int64_t row) {
-    context.kernels.pack_row(target.row(row), source.data + row * source.pitch, target.cols);
+  for_each_band(context, target, kBytewiseNanosecondsPerLimb, [&](int64_t first, int64_t count) {
+    context.kernels.pack_rows(target.rows_from(first, count),
+                              {source.data + first * source.pitch, source.pitch});
   });
 }
 
 void unpack(Context context, ByteView target, BitView source) {
-  for_each_row(context, source, kBytewiseNanosecondsPerLimb, [&](int64_t row) {
-    context.kernels.unpack_row(target.data + row * target.pitch, source.row(row), source.cols);
+  for_each_band(context, source, kBytewiseNanosecondsPerLimb, [&](int64_t first, int64_t count) {
+    context.kernels.unpack_rows({target.data + first * target.pitch, target.pitch},
+                                source.rows_from(first, count));
   });
 }
 

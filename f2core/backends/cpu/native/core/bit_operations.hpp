@@ -16,12 +16,6 @@ struct Context {
   void advance(double fraction) const { executor.advance(share * fraction); }
 };
 
-// One byte an entry, with contiguous rows.
-struct ByteView {
-  uint8_t* data;
-  int64_t pitch;
-};
-
 void fill_zero(Context context, BitView target);
 void fill_ones(Context context, BitView target);
 // The target is the part of a random matrix that starts at `first_row` and column 128 * first_pair.

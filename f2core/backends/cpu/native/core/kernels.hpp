@@ -8,6 +8,12 @@
 
 namespace f2core {
 
+// One byte an entry, with contiguous rows.
+struct ByteView {
+  uint8_t* data;
+  int64_t pitch;
+};
+
 constexpr int kPanelBits = 512, kPanelLimbs = kPanelBits / 64;
 
 struct alignas(64) PanelRow {
@@ -63,6 +69,9 @@ struct Kernels {
   // Between one byte an entry, of which the low bit counts, and packed limbs.
   void (*pack_row)(uint64_t* limbs, const uint8_t* entries, int64_t cols);
   void (*unpack_row)(uint8_t* entries, const uint64_t* limbs, int64_t cols);
+  // The same for a band, which has at least one column.
+  void (*pack_rows)(BitView target, ByteView source);
+  void (*unpack_rows)(ByteView target, BitView source);
 
   // Updates the beliefs of so many shots.
   int belief_lanes;

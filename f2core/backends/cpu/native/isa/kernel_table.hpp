@@ -33,6 +33,8 @@ constexpr Kernels make_kernels(const char* name, double dense_rate, int64_t smal
           .count_ones = count_ones,
           .pack_row = pack_row,
           .unpack_row = unpack_row,
+          .pack_rows = pack_rows,
+          .unpack_rows = unpack_rows,
           .belief_lanes = kShorts,
           .step_beliefs = step_beliefs,
           .batch = &kBatchKernels,

@@ -127,22 +127,54 @@ inline void add_to_rows(uint64_t* const* targets, int64_t count, const uint64_t*
   add_to_each<uint64_t, 1>(targets, count, term, first, end);
 }
 
-inline void add_dot_products(BitView c, BitView a, BitView bt) {
-  const int64_t limbs = a.limbs_per_row();
+// Adds to each entry of c the parity of `overlap(row, col)`.
+template <class Overlap>
+F2CORE_INLINE void add_parities(BitView c, Overlap overlap) {
   for (int64_t row = 0; row < c.rows; row++) {
-    for (int64_t col = 0; col < c.cols; col++) {
-      const uint64_t *left = a.row(row), *right = bt.row(col);
-      Vector sums{};
-      int64_t limb = 0;
-      for (; limb + kVectorLimbs <= limbs; limb += kVectorLimbs) {
-        sums ^= load(left + limb) & load(right + limb);
+    for (int64_t first = 0; first < c.cols; first += 64) {
+      uint64_t found = 0;
+      for (int64_t bit = 0, count = smaller(64, c.cols - first); bit < count; bit++) {
+        found |= uint64_t(__builtin_parityll(overlap(row, first + bit))) << bit;
       }
-      uint64_t sum = 0;
-      for (; limb < limbs; limb++) sum ^= left[limb] & right[limb];
-      for (int i = 0; i < kVectorLimbs; i++) sum ^= sums[i];
-      c.row(row)[col / 64] ^= uint64_t(__builtin_parityll(sum)) << col % 64;
+      c.row(row)[first / 64] ^= found;
     }
   }
+}
+
+// For rows of at most kLimbs limbs. Each length gets its own loop, which is unrolled.
+template <int kLimbs>
+F2CORE_INLINE void add_short_dot_products(BitView c, BitView a, BitView bt) {
+  if constexpr (kLimbs > 0) {
+    if (a.limbs_per_row() < kLimbs) return add_short_dot_products<kLimbs - 1>(c, a, bt);
+    add_parities(c, [=](int64_t row, int64_t col) {
+      uint64_t sum = 0;
+      F2CORE_UNROLL
+      for (int limb = 0; limb < kLimbs; limb++) sum ^= a.row(row)[limb] & bt.row(col)[limb];
+      return sum;
+    });
+  }
+}
+
+inline void add_dot_products(BitView c, BitView a, BitView bt) {
+  constexpr int kMostShortLimbs = 7;
+  static_assert(kVectorLimbs <= kMostShortLimbs + 1);
+  const int64_t limbs = a.limbs_per_row();
+  if (limbs <= kMostShortLimbs) return add_short_dot_products<kMostShortLimbs>(c, a, bt);
+  // The last vector ends with the row, and leaves out the limbs that the one before it has.
+  const int64_t last = limbs - kVectorLimbs;
+  Vector is_new{};
+  for (int i = 0; i < kVectorLimbs; i++) is_new[i] = -uint64_t{i >= (-last & (kVectorLimbs - 1))};
+  add_parities(c, [=](int64_t row, int64_t col) {
+    const uint64_t *left = a.row(row), *right = bt.row(col);
+    Vector sums{};
+    for (int64_t limb = 0; limb < last; limb += kVectorLimbs) {
+      sums ^= load(left + limb) & load(right + limb);
+    }
+    sums ^= load(left + last) & load(right + last) & is_new;
+    uint64_t sum = 0;
+    for (int i = 0; i < kVectorLimbs; i++) sum ^= sums[i];
+    return sum;
+  });
 }
 
 }  // namespace f2core::F2CORE_ISA

@@ -18,7 +18,7 @@ struct Choice {
 constexpr double kScanNanosecondsPerLimb = 0.4;
 constexpr double kRowNanoseconds = 4, kRowNanosecondsPerLimb = 0.2;
 constexpr double kDotNanoseconds = 2, kDotNanosecondsPerLimb = 0.12;
-constexpr double kTransposeNanosecondsPerLimb = 1;
+constexpr double kTransposeNanosecondsPerLimb = 1, kTransposeNanosecondsPerColumn = 4;
 
 // The ones in `a`, from a sample of its rows. One row in 16 keeps this cheap beside any product.
 double estimate_ones(const Kernels& kernels, BitView a) {
@@ -37,7 +37,9 @@ double estimate_ones(const Kernels& kernels, BitView a) {
 Choice choose_method(const Kernels& kernels, BitView a, int64_t cols, bool b_transposed) {
   const double limbs = divide_up(cols, 64),
                scan = kScanNanosecondsPerLimb * a.rows * a.limbs_per_row();
-  const double turn_b = kTransposeNanosecondsPerLimb * a.cols * std::max(limbs, 2.0);
+  // A transpose works on whole tiles, so a shallow b is no cheaper than one of a few limbs.
+  const double turn_b = std::max(kTransposeNanosecondsPerLimb * a.cols * std::max(limbs, 2.0),
+                                 kTransposeNanosecondsPerColumn * cols);
   const double rows_of_b = b_transposed ? turn_b : 0, columns_of_b = b_transposed ? 0 : turn_b;
   const Choice choices[] = {
       {Method::kDense, rows_of_b + blocked_nanoseconds(kernels, a.rows, a.cols, cols)},
