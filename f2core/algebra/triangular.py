@@ -63,16 +63,15 @@ def plu(a: Any) -> tuple[Indices, Matrix, Matrix]:
             rests[0] = rests[0].to("cpu")
         steps = _eliminate(rests.pop(), stage)
     sources = np.concatenate([np.empty(0, np.int64), *(step.sources for step in steps)])
-    later, rank = (
-        np.concatenate([sources, other_indices(rows - done, sources)]),
-        done + len(sources),
-    )
-    order[done:] = order[done + later]
-    if done:
-        lower[done:] = lower[done + later]
+    # The rows after the last source keep their places. In a tall matrix, those are nearly all.
+    moved = np.concatenate([sources, other_indices(int(sources.max(initial=-1)) + 1, sources)])
+    head, rank = slice(done, done + len(moved)), done + len(sources)
+    order[head] = order[done + moved]
+    if done and len(moved):
+        lower[head] = lower[done + moved]
     lower = _resized(lower, rank)
     bands += [step.band for step in steps]
-    _add_multipliers(lower, steps, np.argsort(later) + done)
+    _add_multipliers(lower, steps, moved, done)
     return order, lower, _stacked(bands, rank, cols, matrix.device)
 
 
@@ -100,15 +99,20 @@ def _resized(matrix: Matrix, cols: int) -> Matrix:
     return result
 
 
-def _add_multipliers(lower: Matrix, steps: list[_Step], positions: Indices) -> None:
-    """The steps give the last pivots. `positions` has the place of each row in `lower`."""
-    rows, end = lower.shape
+def _add_multipliers(lower: Matrix, steps: list[_Step], moved: Indices, top: int) -> None:
+    """The steps give the last pivots. Their rows `moved` go to `lower` from `top` on, in order."""
+    end, stop = lower.shape[1], top + len(moved)
+    positions = np.argsort(moved) + top
     while steps:
         step = steps.pop()
         start = end - len(step.band)
-        taken = np.empty(rows - start, np.int64)
-        taken[positions[step.rows] - start] = np.arange(rows - start)
-        lower[start:, start:end] = step.multipliers[taken].to(lower.device)
+        count = stop - start
+        taken = np.empty(count, np.int64)
+        taken[positions[step.rows[:count]] - start] = np.arange(count)
+        multipliers = step.multipliers.to(lower.device)
+        if stop < len(lower):
+            lower[start:, start:end] = multipliers
+        lower[start:stop, start:end] = multipliers[taken]
         end = start
 
 

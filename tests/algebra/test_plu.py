@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import f2core
 from f2core import Matrix
 from f2core.algebra import front_rows, triangular
-from support import assert_holds, bits, of_rank, product
+from support import assert_holds, bits, of_rank, product, run_python
 
 
 def textbook_plu(entries):
@@ -81,6 +81,27 @@ def test_steps_that_are_queued_after_a_failure_change_nothing(device, step, lack
     done = front_rows.factor(Matrix(entries, device=device), lambda *_: None)
     assert len(entries) - len(done.rest) == (lacking // step * step if lacking else 896)
     check(entries, device)
+
+
+@pytest.mark.parametrize("cols", [90, 700])
+@pytest.mark.parametrize("late_row", [None, 900, 1299])
+def test_a_tall_matrix_whose_last_pivot_comes_late(device, cols, late_row):
+    entries = bits(1300, cols, 6)
+    entries[:late_row, -1] = entries[:late_row, 2]
+    check(entries, device)
+
+
+@pytest.mark.parametrize(("cols", "most"), [(400, 3), (600, 2.2)])
+def test_a_tall_matrix_is_not_copied_to_reorder_it(cols, most):
+    program = f"""
+        import f2core, tracemalloc
+        a = f2core.Matrix.random(60_000, {cols}, 1)
+        size = a.to_limbs().nbytes
+        tracemalloc.start()
+        f2core.plu(a)
+        print(tracemalloc.get_traced_memory()[1] / size)
+    """
+    assert 1 < float(run_python(program, F2CORE_POOL="off", F2CORE_BACKEND="cpu")) < most
 
 
 def test_a_permutation_only_reorders(device):
