@@ -101,6 +101,6 @@ def test_a_large_matrix_times_a_vector(transposed, monkeypatch):
 
 
 def test_dot_products_of_every_length(isa):
-    for limbs in range(1, 19):
-        entries, vector = bits(131, 64 * limbs - limbs), bits(1, 64 * limbs - limbs)[0]
+    for limbs in range(1, 98):
+        entries, vector = bits(131, 64 * limbs - 3), bits(1, 64 * limbs - 3)[0]
         np.testing.assert_array_equal(Matrix(entries) @ vector, product(entries, vector))

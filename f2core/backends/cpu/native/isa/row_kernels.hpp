@@ -127,54 +127,70 @@ inline void add_to_rows(uint64_t* const* targets, int64_t count, const uint64_t*
   add_to_each<uint64_t, 1>(targets, count, term, first, end);
 }
 
-// Adds to each entry of c the parity of `overlap(row, col)`.
-template <class Overlap>
-F2CORE_INLINE void add_parities(BitView c, Overlap overlap) {
+// For rows of at most kLimbs limbs, on which a loop and a vector's sum would cost more than the
+// products. Each length gets its own unrolled code.
+template <int kLimbs>
+F2CORE_INLINE void add_short_dot_products(BitView c, BitView a, BitView bt) {
+  if constexpr (kLimbs > 1) {
+    if (a.limbs_per_row() < kLimbs) return add_short_dot_products<kLimbs - 1>(c, a, bt);
+  }
   for (int64_t row = 0; row < c.rows; row++) {
     for (int64_t first = 0; first < c.cols; first += 64) {
       uint64_t found = 0;
       for (int64_t bit = 0, count = smaller(64, c.cols - first); bit < count; bit++) {
-        found |= uint64_t(__builtin_parityll(overlap(row, first + bit))) << bit;
+        uint64_t sum = 0;
+        F2CORE_UNROLL
+        for (int limb = 0; limb < kLimbs; limb++)
+          sum ^= a.row(row)[limb] & bt.row(first + bit)[limb];
+        found |= uint64_t(__builtin_parityll(sum)) << bit;
       }
       c.row(row)[first / 64] ^= found;
     }
   }
 }
 
-// For rows of at most kLimbs limbs. Each length gets its own loop, which is unrolled.
-template <int kLimbs>
-F2CORE_INLINE void add_short_dot_products(BitView c, BitView a, BitView bt) {
-  if constexpr (kLimbs > 0) {
-    if (a.limbs_per_row() < kLimbs) return add_short_dot_products<kLimbs - 1>(c, a, bt);
-    add_parities(c, [=](int64_t row, int64_t col) {
+// Adds the lanes first, since taking each limb out of a vector is slow.
+F2CORE_INLINE uint64_t sum_of_limbs(Vector limbs) {
+  typedef uint64_t Lane __attribute__((vector_size(kLaneBytes)));
+  Lane sum{};
+  F2CORE_UNROLL
+  for (int i = 0; i < kLanes; i++) sum ^= Lane{limbs[2 * i], limbs[2 * i + 1]};
+  return sum[0] ^ sum[1];
+}
+
+// Takes kWidth vectors a turn. The speed of a loop over single ones depends on where its code lies.
+template <int kWidth>
+[[gnu::noinline, gnu::aligned(64)]] void add_long_dot_products(BitView c, BitView a, BitView bt) {
+  const int64_t limbs = a.limbs_per_row();
+  for (int64_t row = 0; row < c.rows; row++) {
+    for (int64_t col = 0; col < c.cols; col++) {
+      const uint64_t *left = a.row(row), *right = bt.row(col);
+      Vector sums{};
+      int64_t limb = 0;
+      while (kWidth > 1 && limb + kWidth * kVectorLimbs <= limbs) {
+        F2CORE_UNROLL
+        for (int i = 0; i < kWidth; i++, limb += kVectorLimbs) {
+          sums ^= load(left + limb) & load(right + limb);
+        }
+      }
+      for (; limb + kVectorLimbs <= limbs; limb += kVectorLimbs) {
+        sums ^= load(left + limb) & load(right + limb);
+      }
       uint64_t sum = 0;
-      F2CORE_UNROLL
-      for (int limb = 0; limb < kLimbs; limb++) sum ^= a.row(row)[limb] & bt.row(col)[limb];
-      return sum;
-    });
+      for (; limb < limbs; limb++) sum ^= left[limb] & right[limb];
+      sum ^= sum_of_limbs(sums);
+      c.row(row)[col / 64] ^= uint64_t(__builtin_parityll(sum)) << col % 64;
+    }
   }
 }
 
 inline void add_dot_products(BitView c, BitView a, BitView bt) {
-  constexpr int kMostShortLimbs = 7;
-  static_assert(kVectorLimbs <= kMostShortLimbs + 1);
+  constexpr int kMostShortLimbs = kVectorLimbs + 3;
   const int64_t limbs = a.limbs_per_row();
-  if (limbs <= kMostShortLimbs) return add_short_dot_products<kMostShortLimbs>(c, a, bt);
-  // The last vector ends with the row, and leaves out the limbs that the one before it has.
-  const int64_t last = limbs - kVectorLimbs;
-  Vector is_new{};
-  for (int i = 0; i < kVectorLimbs; i++) is_new[i] = -uint64_t{i >= (-last & (kVectorLimbs - 1))};
-  add_parities(c, [=](int64_t row, int64_t col) {
-    const uint64_t *left = a.row(row), *right = bt.row(col);
-    Vector sums{};
-    for (int64_t limb = 0; limb < last; limb += kVectorLimbs) {
-      sums ^= load(left + limb) & load(right + limb);
-    }
-    sums ^= load(left + last) & load(right + last) & is_new;
-    uint64_t sum = 0;
-    for (int i = 0; i < kVectorLimbs; i++) sum ^= sums[i];
-    return sum;
-  });
+  // The widest vectors wait for their loads, so unrolling gains nothing there.
+  if (kVectorLimbs < 8 && limbs >= 8 * kVectorLimbs) return add_long_dot_products<4>(c, a, bt);
+  if (limbs > kMostShortLimbs) return add_long_dot_products<1>(c, a, bt);
+  if (limbs > 0) add_short_dot_products<kMostShortLimbs>(c, a, bt);
 }
 
 }  // namespace f2core::F2CORE_ISA
