@@ -652,7 +652,8 @@ def multiply_any(a: Any, b: Any) -> Any:
     if len(a.shape) == len(b.shape) == 2 and a.shape[1] != b.shape[0]:
         raise products.mismatch(tuple(a.shape), tuple(b.shape))  # before a sparse one is made dense
     (left, a_is_vector), (right, b_is_vector) = as_factor(a, device), as_factor(b, device)
-    fits = b_is_vector and left.shape[1] == right.shape[1]  # or the error needs the given order
+    # Shapes that do not fit keep their order, so that the error names them as they were given.
+    fits = b_is_vector and left.shape[1] == right.shape[1]
     if fits and left.device == "cpu" and not chooser.demands_gpu():
         result = right @ left.T  # one row, since a column would take a limb for each entry
     else:

@@ -63,7 +63,7 @@ def plu(a: Any) -> tuple[Indices, Matrix, Matrix]:
             rests[0] = rests[0].to("cpu")
         steps = _eliminate(rests.pop(), stage)
     sources = np.concatenate([np.empty(0, np.int64), *(step.sources for step in steps)])
-    # The rows after the last source keep their places. In a tall matrix, those are nearly all.
+    # The rows after the last source keep their places. If it is early, that saves a copy.
     moved = np.concatenate([sources, other_indices(int(sources.max(initial=-1)) + 1, sources)])
     head, rank = slice(done, done + len(moved)), done + len(sources)
     order[head] = order[done + moved]
@@ -100,17 +100,17 @@ def _resized(matrix: Matrix, cols: int) -> Matrix:
 
 
 def _add_multipliers(lower: Matrix, steps: list[_Step], moved: Indices, top: int) -> None:
-    """The steps give the last pivots. Their rows `moved` go to `lower` from `top` on, in order."""
+    """The steps give the pivots from `top` on. `moved` is the new order of their first rows."""
     end, stop = lower.shape[1], top + len(moved)
     positions = np.argsort(moved) + top
     while steps:
         step = steps.pop()
         start = end - len(step.band)
-        count = stop - start
+        count = stop - start  # `step.rows` is sorted, so the rows that move come first
         taken = np.empty(count, np.int64)
         taken[positions[step.rows[:count]] - start] = np.arange(count)
         multipliers = step.multipliers.to(lower.device)
-        if stop < len(lower):
+        if stop < len(lower):  # a slice of the rows that stay would be a copy, so write them all
             lower[start:, start:end] = multipliers
         lower[start:stop, start:end] = multipliers[taken]
         end = start

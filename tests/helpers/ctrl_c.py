@@ -8,6 +8,7 @@ import time
 from support import finish, start_python
 
 SECONDS_BETWEEN_POLLS = 0.05  # as in the CPU's executor
+LONGEST_WAIT = 60  # in seconds
 
 
 def assert_interruptible(setup, work, afterwards="pass", *, short_step=None):
@@ -17,8 +18,8 @@ def assert_interruptible(setup, work, afterwards="pass", *, short_step=None):
     of several at one instruction of f2core raises. A step that is deaf has one poll, as it ends.
 
     Some steps end before those polls are due, at any size that a test can afford. `short_step`
-    names the function of such a step. The work then runs in slow motion, and only polls in that
-    function count, since the steps around it become long too.
+    names the function of such a step. The work then runs in slow motion, and only polls within one
+    call of it count, since the steps around it become long too.
     """
     program = f"""
         import collections, os, signal, threading, time
@@ -32,7 +33,7 @@ def assert_interruptible(setup, work, afterwards="pass", *, short_step=None):
             while frame and "f2core." not in frame.f_globals["__name__"]:
                 frame = frame.f_back
             if frame and not has_stopped and short_step in (None, frame.f_code.co_name):
-                polls[place := (frame.f_code, frame.f_lasti)] += 1
+                polls[place := (frame if short_step else frame.f_code, frame.f_lasti)] += 1
                 if has_stopped := polls[place] == 4:
                     raise KeyboardInterrupt
 
@@ -59,7 +60,8 @@ def assert_interruptible(setup, work, afterwards="pass", *, short_step=None):
     process = start_python(program, **environment)
     try:
         if short_step:
-            os.read(process.stdout.fileno(), 1)  # the setup runs at full speed
+            assert _has_printed(process, LONGEST_WAIT), "the setup hangs"
+            os.read(process.stdout.fileno(), 1)
             _slow_down(process)
     except BaseException:
         process.kill()  # or it could stay paused for ever
@@ -67,9 +69,14 @@ def assert_interruptible(setup, work, afterwards="pass", *, short_step=None):
     assert finish(process) == "stopped", "it could not be stopped"
 
 
+def _has_printed(process, seconds):
+    return bool(select.select([process.stdout], [], [], seconds)[0])
+
+
 def _slow_down(process):
     """Until it prints or ends, the process is paused so often that a poll is nearly always due."""
-    while not select.select([process.stdout], [], [], 0.003)[0]:
+    end = time.monotonic() + LONGEST_WAIT
+    while not _has_printed(process, 0.003) and time.monotonic() < end:
         process.send_signal(signal.SIGSTOP)
         time.sleep(SECONDS_BETWEEN_POLLS)
         process.send_signal(signal.SIGCONT)

@@ -54,8 +54,8 @@ void for_each_member(Context context, Members a, int64_t carried, bool reduce, I
                                  plan.lanes ? plan.lanes->members : 1);
 }
 
-// For members too wide for lanes. Rows that are independent in `front`, the first columns, are so
-// as a whole. A band stops trying that once a group shows that it seldom holds.
+// For members too wide for lanes. If `front`, their first columns, has full rank, so has the whole.
+// Once that fails for most of a vector of members, the rest of a thread's band skips the front.
 void rank_wide_members(Context context, int64_t* ranks, Members a, Members front,
                        const LaneKernels& lanes, double nanoseconds) {
   const int64_t rows = a.first.rows;

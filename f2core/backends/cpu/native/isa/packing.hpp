@@ -26,7 +26,8 @@ inline void unpack_row(uint8_t* entries, const uint64_t* limbs, int64_t cols) {
   }
 }
 
-// The first rows, whose last limb can be moved whole, since later rows fill up its 64 entries.
+// How many rows can have their last limb moved as 64 whole entries. That runs into the bytes of the
+// next rows, but never leaves this band, so it cannot meet another thread.
 inline int64_t rows_with_room(BitView bits, ByteView bytes) {
   if (bytes.pitch != bits.cols) return 0;
   return bits.rows - smaller(bits.rows, ((-bits.cols & 63) + bits.cols - 1) / bits.cols);

@@ -158,7 +158,8 @@ F2CORE_INLINE uint64_t sum_of_limbs(Vector limbs) {
   return sum[0] ^ sum[1];
 }
 
-// Takes kWidth vectors a turn. The speed of a loop over single ones depends on where its code lies.
+// Takes kWidth vectors a turn. The speed of so short a loop depends on the alignment of its code,
+// which the attributes keep the same from build to build.
 template <int kWidth>
 [[gnu::noinline, gnu::aligned(64)]] void add_long_dot_products(BitView c, BitView a, BitView bt) {
   const int64_t limbs = a.limbs_per_row();
@@ -185,9 +186,9 @@ template <int kWidth>
 }
 
 inline void add_dot_products(BitView c, BitView a, BitView bt) {
-  constexpr int kMostShortLimbs = kVectorLimbs + 3;
+  constexpr int kMostShortLimbs = kVectorLimbs + 3;  // about where vectors begin to win
   const int64_t limbs = a.limbs_per_row();
-  // The widest vectors wait for their loads, so unrolling gains nothing there.
+  // AVX-512 is limited by its loads, so unrolling gains nothing there.
   if (kVectorLimbs < 8 && limbs >= 8 * kVectorLimbs) return add_long_dot_products<4>(c, a, bt);
   if (limbs > kMostShortLimbs) return add_long_dot_products<1>(c, a, bt);
   if (limbs > 0) add_short_dot_products<kMostShortLimbs>(c, a, bt);

@@ -37,7 +37,7 @@ double estimate_ones(const Kernels& kernels, BitView a) {
 Choice choose_method(const Kernels& kernels, BitView a, int64_t cols, bool b_transposed) {
   const double limbs = divide_up(cols, 64),
                scan = kScanNanosecondsPerLimb * a.rows * a.limbs_per_row();
-  // A transpose works on whole tiles, so a shallow b is no cheaper than one of a few limbs.
+  // A transpose works on whole tiles, so each column of b has a least cost, however short.
   const double turn_b = std::max(kTransposeNanosecondsPerLimb * a.cols * std::max(limbs, 2.0),
                                  kTransposeNanosecondsPerColumn * cols);
   const double rows_of_b = b_transposed ? turn_b : 0, columns_of_b = b_transposed ? 0 : turn_b;
