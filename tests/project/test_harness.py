@@ -261,7 +261,8 @@ def test_logs_and_temporary_files(sandbox):
     )
     scratch = sandbox.root / "scratch"
     scratch.mkdir()
-    assert f"| in {scratch}" in sandbox.run("-v", machine=NO_GPU, TEST_TMPDIR=str(scratch))[2]
+    folders = {"TEST_TMPDIR": str(scratch), "F2CORE_BUILD_DIR": str(sandbox.root / "build")}
+    assert f"| in {scratch}" in sandbox.run("-v", machine=NO_GPU, **folders)[2]
     assert not list(scratch.iterdir())
     sandbox.run("--keep-logs", machine=NO_GPU, TEST_TMPDIR=str(scratch))
     assert "talker: done" in (scratch / "smoketest-logs" / "examples.talker.log").read_text()
