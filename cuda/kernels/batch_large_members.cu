@@ -32,10 +32,10 @@ class LargeMember {
     __syncthreads();
     int rank = 0, places[kOwn];
     for (int word = 0; word < left_words_ && rank < task_.rows; word++) {
-      uint32_t multipliers[kOwn], any = 0;
+      uint32_t words[kOwn][1], multipliers[kOwn], any = 0;
 #pragma unroll
-      for (int i = 0; i < kOwn; i++) multipliers[i] = has_row(i) ? at(i, word) : 0;
-      search.run(multipliers, slab_.columns, kWordBits * word);
+      for (int i = 0; i < kOwn; i++) words[i][0] = has_row(i) ? at(i, word) : 0;
+      search.run(words, multipliers, slab_.columns, kWordBits * word);
 #pragma unroll
       for (int i = 0; i < kOwn; i++) {
         const int bit = slab_.columns[i] - kWordBits * word;

@@ -4,6 +4,7 @@
 #include "common/kernel_record.cuh"
 #include "pipeline/slab.cuh"
 #include "ptx/launch_order.cuh"
+#include "ptx/shared_memory.cuh"
 
 namespace f2core {
 
@@ -97,7 +98,8 @@ __device__ inline bool take_nominees(const PanelState& state, int64_t (&rows)[kR
 // clear a source row; adding its own pivot row once more leaves that in its place instead.
 __device__ inline void adopt_pivot(const BitView& multipliers, int64_t source, int64_t column,
                                    uint8_t* has_pivot) {
-  multipliers.row(source)[column / 64] ^= uint64_t{1} << column % 64;
+  // No other thread has this row, but an atomic need not wait for the old word.
+  atomicXor(reinterpret_cast<uint32_t*>(multipliers.row(source)) + column / 32, 1u << column % 32);
   has_pivot[source] = 1;
 }
 
@@ -128,7 +130,8 @@ class SlabTask {
   // Repeats the steps of earlier slabs, and then finds and posts its own.
   __device__ void search(const BitView& basis, Outcome& outcome, const BitView& copy,
                          uint8_t* has_pivot) {
-    __shared__ WordSearch<kRowsPerThread> word_search;
+    __shared__ WordSearch<kRowsPerThread, kSlabWords> shared_search;
+    auto& word_search = ptx::with_kept_address(shared_search);
     word_search.start();
     int64_t sources[kRowsPerThread];
     const bool took_all = take_nominees(state_, sources);
@@ -143,16 +146,15 @@ class SlabTask {
     }
     uint32_t multipliers[kRowsPerThread];
     for (int word = 0; word < first_; word++) repeat_step(word, multipliers);
-    for (int word = first_; word < stop_; word++) {
-#pragma unroll
-      for (int i = 0; i < kRowsPerThread; i++)
-        multipliers[i] = word_at(slab_.rows[i], word - first_);
-      word_search.run(multipliers, slab_.columns, kWordBits * word);
+#pragma unroll 1
+    for (int word = first_; word < first_ + kSlabWords; word++, slab_.rotate()) {
+      if (word >= stop_) continue;
+      word_search.run(slab_.rows, multipliers, slab_.columns, kWordBits * word);
 #pragma unroll
       for (int i = 0; i < kRowsPerThread; i++) {
         post(word, i).write(launch_, multipliers[i], slab_.columns[i]);
       }
-      slab_.add_source_rows(multipliers, kWordBits * word);
+      word_search.add_to_later_words(slab_.rows, multipliers, stop_ - word - 1);
     }
     // Later steps add rows that are zero in this slab, so it is final.
     if (stop_ < words_) {
@@ -191,7 +193,7 @@ class SlabTask {
   }
 
   __device__ void repeat_step(int word, uint32_t (&multipliers)[kRowsPerThread]) {
-    for (bool has_come = false; !has_come;) {
+    for (bool has_come = false; !__all_sync(kAllLanes, has_come);) {
       has_come = true;
 #pragma unroll
       for (int i = 0; i < kRowsPerThread; i++) {
@@ -270,7 +272,7 @@ extern "C" __global__ __launch_bounds__(kThreads) void eliminate_panel(
     // Each block's last ticket is a blank, and the very last one takes the count back to zero.
     if (threadIdx.x == 0) ticket = atomicInc(&state->tickets, 2 * slabs + gridDim.x - 1);
     __syncthreads();
-    const int task = ticket;
+    const int task = __shfl_sync(kAllLanes, ticket, 0);  // tells the compiler that no warp diverges
     if (task >= 2 * slabs) return;
     if (task < slabs) {
       SlabTask(panel, *state, launch, task).search(basis, *outcome, multipliers, has_pivot);

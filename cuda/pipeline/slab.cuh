@@ -35,6 +35,16 @@ struct Slab {
   uint32_t rows[kRowsPerThread][kWords] = {};
   int columns[kRowsPerThread];  // that each row is the source of, or kNoColumn
 
+  // Makes the second word the first, and the first word the last. Registers cannot be indexed.
+  __device__ void rotate() {
+#pragma unroll
+    for (auto& row : rows) {
+      const uint32_t first = row[0];
+#pragma unroll
+      for (int w = 0; w < kWords; w++) row[w] = w + 1 < kWords ? row[w + 1] : first;
+    }
+  }
+
   // Does the step of the word that starts at `first_column`. Every thread takes part.
   __device__ void add_source_rows(const uint32_t (&multipliers)[kRowsPerThread], int first_column) {
     __shared__ __align__(16) uint32_t sources[kWords][kWordBits];

@@ -29,4 +29,11 @@ __device__ inline void load_floats(float* values, uint32_t address) {
                : "memory");
 }
 
+// The same object, by an address that stays in a register. Every lane of the warp takes part.
+// On sm_90 the compiler otherwise makes the address again and again, from a slow special register.
+template <class T>
+__device__ inline T& with_kept_address(T& object) {
+  return shared_at<T>(__shfl_sync(0xffffffff, shared_address(&object), 0));
+}
+
 }  // namespace f2core::ptx
