@@ -8,7 +8,7 @@ import pytest
 import f2core
 from f2core import Matrix
 from f2core.backends import gpu
-from f2core.backends.gpu.ops import live_columns
+from f2core.backends.gpu.ops import dense_front, live_columns
 from f2core.backends.gpu.plan import planner, strassen_planner
 from f2core.bench.rref_suite import is_reduced_form
 from profiles import PROFILES, assert_reduces
@@ -102,6 +102,48 @@ def test_blocks_of_several_panels_with_strassen(monkeypatch, caplog, profile):
     with caplog.at_level(logging.DEBUG, "f2core"):
         assert_reduces(PROFILES[profile](3301, 5703), "cuda")
     assert profile != "dense" or "Strassen" in caplog.text
+
+
+@pytest.fixture
+def fronts(monkeypatch):
+    """Whether each front gave its block all its pivots. They are a panel or two wide."""
+    monkeypatch.setattr(planner, "NARROWEST_FRONT", 1024)
+    monkeypatch.setattr(planner, "FRONT_SHARE", 0.5)
+    monkeypatch.setattr(planner, "FRONT_SHARE_OF_REST", 0.5)
+    outcomes, search = [], dense_front.search
+
+    def watch(*arguments):
+        found = search(*arguments)
+        outcomes.append(found is not None)
+        return found
+
+    monkeypatch.setattr(dense_front, "search", watch)
+    return outcomes
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_fronts_of_any_matrix(fronts, profile):
+    assert_reduces(PROFILES[profile](4203, 4931), "cuda")
+    assert all(fronts) and len(fronts) > 1 if profile == "dense" else fronts
+
+
+@pytest.mark.parametrize(
+    ("column", "outcomes"), [(5, [False]), (2047, [False]), (2100, [True, False])]
+)
+def test_a_front_that_misses_a_pivot_changes_nothing(fronts, column, outcomes):
+    entries = bits(4700, 4301)
+    entries[:, column] = entries[:, column - 3]
+    entries[4650, column] ^= 1  # the only row that can give this column its pivot
+    f2core.rank(Matrix(entries, device="cuda"))
+    assert fronts == outcomes
+    assert_reduces(entries, "cuda")
+
+
+@pytest.mark.parametrize("free", [0, 1023, 1024, 1025, 2048, 2099, 2100])
+def test_the_columns_before_the_first_free_one_are_written_and_not_moved(free):
+    entries = bits(2200, 2100)
+    entries[:, free : free + 1] = entries[:, :free].sum(1, keepdims=True) % 2
+    assert_reduces(entries, "cuda")
 
 
 @pytest.mark.unsanitized

@@ -5,14 +5,16 @@ updates skip them. Back substitution then clears the rows above each stage. A sm
 stage, and so needs none.
 
 A panel's own update has a short depth, which tensor cores are slow at. So a large matrix is swept a
-block of many panels at a time, and the columns after it get one deep product.
+block of many panels at a time, and the columns after it get one deep product. While the matrix is
+dense, only a block's first rows are swept: see dense_front.py.
 """
 
+import bisect
 from collections.abc import Callable
 
 import numpy as np
 
-from f2core.backends.gpu.ops import substitution, update
+from f2core.backends.gpu.ops import dense_front, substitution, update
 from f2core.backends.gpu.ops.sweep import Sweep
 from f2core.backends.gpu.plan import planner
 from f2core.backends.gpu.runtime import driver
@@ -28,10 +30,12 @@ class ForwardElimination:
     def __init__(
         self, device: Device, streams: StreamSet, block: DeviceBlock, reduce: bool
     ) -> None:
-        self.device, self.stream, self.reduce = device, streams.compute, reduce
+        self.device, self.streams, self.reduce = device, streams, reduce
+        self.stream = streams.compute
         block.allocation.before_writing(self.stream)
         self.sweep = Sweep(device, streams, block.rows, block.cols)
         self.work = block  # the rows that no earlier stage has taken
+        self._shorter_side = min(block.rows, block.cols)
         self.stages: list[Pivots] = []
         self._original_rows: Indices | None = None  # of `work`, once rows have moved
 
@@ -39,6 +43,10 @@ class ForwardElimination:
         """The pivots of each stage. Without `reduce`, the pivot rows are not kept."""
         start, cols, sweep = 0, self.work.cols, self.sweep
         with progress.track("elimination", cols) as report:
+            while (width := self._front_width(start)) and self._advance_by_front(start, width):
+                start += width
+                if report:
+                    report(start)
             while start < cols and sweep.rows_left:
                 pivot_rows = self.work.rows - sweep.rows_left
                 if planner.worth_setting_aside(pivot_rows, sweep.rows_left, cols - start):
@@ -58,6 +66,30 @@ class ForwardElimination:
             return 0
         return planner.block_width(rows, cols, self.device.pool.available_bytes())
 
+    def _front_width(self, start: int) -> int:
+        sides = self._shorter_side, self.work.rows, self.work.cols - start
+        if not planner.front_width(*sides):
+            return 0
+        return planner.front_width(*sides, self.device.pool.available_bytes())
+
+    def _advance_by_front(self, start: int, width: int) -> bool:
+        """Makes a whole stage of one block, or else changes nothing."""
+        device, stream, work = self.device, self.stream, self.work
+        block = work.column_window(start, start + width)
+        if (found := dense_front.search(device, self.streams, block)) is None:
+            return False
+        (transform, sources), in_order = found, np.arange(width)
+        self._add_stage(start + in_order, sources)
+        self._move_to_top(sources, start)
+        rest = work.column_window(start + width, work.cols)
+        update.apply(device, stream, update.Update(transform, in_order), rest)
+        del found, transform
+        multipliers = block.row_window(range(width, block.rows))
+        update.apply(device, stream, update.Update(multipliers, in_order), rest, width)
+        if self.reduce:
+            device.write(stream, "fill_identity", block)
+        return True
+
     def _advance_by_block(
         self, start: int, stop: int, report: Callable[[int], object] | None
     ) -> int:
@@ -76,19 +108,21 @@ class ForwardElimination:
         update.apply(self.device, self.stream, pending, rest, top)
         return stop
 
-    def _end_stage(self) -> tuple[int, Indices]:
-        """Returns a column before which the stage's rows are zero, and its source rows."""
-        pivots, sources = self.sweep.outcome()
+    def _add_stage(self, pivots: Indices, sources: Indices) -> None:
         original = sources if self._original_rows is None else self._original_rows[sources]
         self.stages.append(Pivots(pivots, original))
-        first = int(pivots[0]) if len(pivots) else 0
-        return first - first % planner.LINE_BITS, sources
 
     def _set_aside(self, start: int) -> tuple[Indices, Indices]:
         """Ends a stage at column `start`. Returns the old and new numbers of the rows that move."""
-        (first, sources), work = self._end_stage(), self.work
-        old, new = _moves(sources)
-        self._move_rows(work.column_window(first if self.reduce else start, work.cols), old, new)
+        pivots, sources = self.sweep.outcome()
+        self._add_stage(pivots, sources)
+        first = int(pivots[0]) if self.reduce and len(pivots) else start
+        return self._move_to_top(sources, first - first % planner.LINE_BITS)
+
+    def _move_to_top(self, sources: Indices, start: int) -> tuple[Indices, Indices]:
+        """From column `start` on. The rows below them are the new `work`."""
+        (old, new), work = _moves(sources), self.work
+        self._move_rows(work.column_window(start, work.cols), old, new)
         original = np.arange(work.rows) if self._original_rows is None else self._original_rows
         original[new] = original[old]
         self._original_rows = original[len(sources) :]
@@ -98,9 +132,17 @@ class ForwardElimination:
 
     def _end_last_stage(self) -> None:
         """The rows without a pivot are now zero, so they need not be moved."""
-        (first, sources), work = self._end_stage(), self.work
-        if self.reduce and len(sources):
-            rest = work.column_window(first, work.cols)
+        (pivots, sources), work = self.sweep.outcome(), self.work
+        self._add_stage(pivots, sources)
+        if not (self.reduce and len(sources)):
+            return
+        first = int(pivots[0]) // planner.LINE_BITS * planner.LINE_BITS
+        # Up to the first column without a pivot, the result is known, and writing it costs less.
+        known = bisect.bisect(range(len(pivots)), first, key=lambda k: pivots[k] - k)
+        known = known if first + known == work.cols else known - known % planner.LINE_BITS
+        self.device.write(self.stream, "fill_identity", work.column_window(first, first + known))
+        if first + known < work.cols:
+            rest = work.column_window(first + known, work.cols)
             self._move_rows(rest, sources, None)
             zeros = rest.row_window(range(len(sources), work.rows))
             self.device.write(self.stream, "fill_constant", zeros, 0)

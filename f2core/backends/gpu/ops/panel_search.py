@@ -11,7 +11,7 @@ import numpy as np
 from f2core.backends.gpu.ops import product
 from f2core.backends.gpu.plan import planner
 from f2core.backends.gpu.runtime import driver
-from f2core.backends.gpu.runtime.arguments import NO_VIEW, BitView
+from f2core.backends.gpu.runtime.arguments import NO_VIEW
 from f2core.backends.gpu.runtime.device import Device
 from f2core.backends.gpu.runtime.memory import DeviceBlock
 from f2core.backends.gpu.runtime.streams import Event, Stream, StreamSet
@@ -30,7 +30,8 @@ class PanelSearch:
         self.device, self.streams, self.stream = device, streams, streams.compute
         record = device.records["eliminate_panel"]
         self.width, self.candidates = min(record.tile_cols, cols), record.tile_rows
-        self.blocks, self._launches = planner.divide_up(self.width, record.tile_depth), 0
+        # With one block more than slabs, the last slab of the transform need not wait for a block.
+        self.blocks, self._launches = planner.divide_up(self.width, record.tile_depth) + 1, 0
         self._slot_limbs, self._pitch = 1 + self.width, planner.row_pitch(self.width)
         # One allocation, since each takes as long as a launch. The layouts are those of panel.cu.
         matrix_limbs = self.width * self._pitch
@@ -56,76 +57,26 @@ class PanelSearch:
         """The address of the row chosen for each column, or -1."""
         return self._outcome(slot) + 8
 
-    def start_round(
+    def nominate(self, panel: DeviceBlock, multipliers: DeviceBlock | None = None) -> None:
+        """The first half of a round. `multipliers` gets a copy of the panel."""
+        copy = multipliers.view() if multipliers else NO_VIEW
+        cells = panel.total_limbs if multipliers else panel.rows
+        arguments = panel.view(), self.has_pivot, self._stride, self._state, copy
+        self.device.launch_over(self.stream, "nominate_rows", cells, *arguments)
+
+    def eliminate(
         self,
         stream: Stream,
         panel: DeviceBlock,
-        multipliers: DeviceBlock | None,
+        multipliers: DeviceBlock | None = None,
         slot: int = 0,
         is_repeat: bool = False,
     ) -> None:
-        """With `multipliers`, the round's pivots are adopted at once: see `adopt`.
+        """The second half. With `multipliers`, the pivots are adopted at once: see `adopt`.
 
         After slot 0, a round finds nothing unless the one in the slot before it was complete, or
         for a repeat on the same panel, incomplete.
         """
-        copy = multipliers.view() if multipliers else NO_VIEW
-        cells = panel.total_limbs if multipliers else panel.rows
-        arguments = panel.view(), self.has_pivot, self._stride, self._state, copy
-        self.device.launch_over(stream, "nominate_rows", cells, *arguments)
-        self._eliminate(stream, panel, copy, slot, is_repeat)
-
-    def finish_rounds(self, done: Event, first_slot: int, count: int) -> Indices:
-        """A row for each round: its status, and then its sources."""
-        done.wait()
-        outcomes, stream = np.empty((count, self._slot_limbs), np.int64), self.streams.download
-        driver.download(
-            outcomes.ctypes.data, self._outcome(first_slot), outcomes.nbytes, stream.handle
-        )
-        driver.drain_stream(stream.handle)
-        return outcomes
-
-    def find_all(self, panel: DeviceBlock) -> Indices:
-        """Rounds on a copy of the panel alone, until its residue is zero. They use slot 0."""
-        self.start_round(self.stream, panel, None)
-        sources, complete = self._finish_round(panel)
-        if complete:
-            return sources
-        residue, chosen = panel, sources[sources >= 0]
-        basis = DeviceBlock(
-            self.memory.allocation, self._basis, self._pitch, panel.cols, panel.cols
-        )
-        while not complete and len(chosen) < panel.cols:
-            before, residue = residue, self.device.allocate(self.stream, panel.rows, panel.cols)
-            self.device.write(self.stream, "copy_limbs", residue, before)
-            columns = product.transposed(self.device, self.stream, basis)
-            product.multiply(self.device, self.stream, residue, before, columns, True)
-            del before
-            self.start_round(self.stream, residue, None)
-            sources, complete = self._finish_round(panel)
-            chosen = np.concatenate([chosen, sources[sources >= 0]])
-        # Once more on the rows as they stand, for a transform that covers them all.
-        leaders = np.zeros(self.candidates, np.int64)
-        leaders[: len(chosen)] = chosen + 1
-        driver.upload(self._state, leaders.ctypes.data, leaders.nbytes, self.stream.handle)
-        self._eliminate(self.stream, panel, NO_VIEW, 0, False)
-        return self._finish_round(panel)[0]
-
-    def adopt(self, block: DeviceBlock, sources: int) -> None:
-        """Flags each source row, and flips its entry in its own column of `block`."""
-        arguments = block.view(), sources, self.has_pivot
-        self.device.launch_over(self.stream, "adopt_pivots", block.cols, *arguments)
-
-    def _outcome(self, slot: int) -> int:
-        return self._outcomes + 8 * self._slot_limbs * (slot % SLOTS)
-
-    def _finish_round(self, panel: DeviceBlock) -> tuple[Indices, bool]:
-        (outcome,) = self.finish_rounds(Event(self.stream), 0, 1)
-        return outcome[1 : 1 + panel.cols], outcome[0] == COMPLETE
-
-    def _eliminate(
-        self, stream: Stream, panel: DeviceBlock, multipliers: BitView, slot: int, is_repeat: bool
-    ) -> None:
         self._launches, width = self._launches % LAUNCH_NUMBERS + 1, panel.cols
         self.device.launch(
             stream,
@@ -139,6 +90,55 @@ class PanelSearch:
             self._outcome(slot - 1) if slot else 0,
             int(is_repeat),
             self._outcome(slot),
-            multipliers,
+            multipliers.view() if multipliers else NO_VIEW,
             self.has_pivot,
         )
+
+    def finish_rounds(self, done: Event, first_slot: int, count: int) -> Indices:
+        """A row for each round: its status, and then its sources."""
+        done.wait()
+        outcomes, stream = np.empty((count, self._slot_limbs), np.int64), self.streams.download
+        driver.download(
+            outcomes.ctypes.data, self._outcome(first_slot), outcomes.nbytes, stream.handle
+        )
+        driver.drain_stream(stream.handle)
+        return outcomes
+
+    def find_all(self, panel: DeviceBlock) -> Indices:
+        """Rounds on a copy of the panel alone, until its residue is zero. They use slot 0."""
+        self.nominate(panel)
+        sources, complete = self._run_round(panel)
+        if complete:
+            return sources
+        residue, chosen = panel, sources[sources >= 0]
+        basis = DeviceBlock(
+            self.memory.allocation, self._basis, self._pitch, panel.cols, panel.cols
+        )
+        while not complete and len(chosen) < panel.cols:
+            before, residue = residue, self.device.allocate(self.stream, panel.rows, panel.cols)
+            self.device.write(self.stream, "copy_limbs", residue, before)
+            columns = product.transposed(self.device, self.stream, basis)
+            product.multiply(self.device, self.stream, residue, before, columns, True)
+            del before
+            self.nominate(residue)
+            sources, complete = self._run_round(residue)
+            chosen = np.concatenate([chosen, sources[sources >= 0]])
+        # Once more on the rows as they stand, for a transform that covers them all.
+        leaders = np.zeros(self.candidates, np.int64)
+        leaders[: len(chosen)] = chosen + 1
+        driver.upload(self._state, leaders.ctypes.data, leaders.nbytes, self.stream.handle)
+        return self._run_round(panel)[0]
+
+    def adopt(self, block: DeviceBlock, sources: int) -> None:
+        """Flags each source row, and flips its entry in its own column of `block`."""
+        arguments = block.view(), sources, self.has_pivot
+        self.device.launch_over(self.stream, "adopt_pivots", block.cols, *arguments)
+
+    def _outcome(self, slot: int) -> int:
+        return self._outcomes + 8 * self._slot_limbs * (slot % SLOTS)
+
+    def _run_round(self, panel: DeviceBlock) -> tuple[Indices, bool]:
+        """On the rows that are nominated. Returns its sources, and whether it was complete."""
+        self.eliminate(self.stream, panel)
+        (outcome,) = self.finish_rounds(Event(self.stream), 0, 1)
+        return outcome[1 : 1 + panel.cols], outcome[0] == COMPLETE

@@ -33,15 +33,19 @@ class PanelUpdates:
     """For a run of panels of `work`, which share their temporaries. Call `finish` after the last.
 
     If there is a `record`, the row operations are done to that too: see `Sweep.finish_block`.
+    One that lies directly after `work` in the same rows needs no products of its own.
     """
 
     def __init__(
         self, search: PanelSearch, work: DeviceBlock, record: DeviceBlock | None, band_cols: int
     ) -> None:
         self.search, self.device, self.stream = search, search.device, search.stream
-        self.work, self.record, self._band_cols = work, record, min(band_cols, work.cols)
+        self.work, self.record = work, record
+        self._is_joined = record is not None and record.continues(work)
+        widest = work.cols + search.width * self._is_joined
+        self._band_cols = min(band_cols, widest)
         self._may_look_ahead = (
-            self._band_cols == work.cols
+            self._band_cols == widest
             and self._is_long(work.cols)
             and planner.has_room_to_look_ahead(work.rows, work.cols)
         )
@@ -68,11 +72,12 @@ class PanelUpdates:
                 searched = self._search_beside(self._deferred, panel, multipliers, slot)
             else:
                 is_repeat = slot > 0 and panels[slot - 1] == cols
-                search.start_round(self.stream, panel, multipliers, slot, is_repeat)
+                search.nominate(panel, multipliers)
+                search.eliminate(self.stream, panel, multipliers, slot, is_repeat)
                 if slot == slots[-1]:
                     searched = Event(self.stream)
             has_next = self._may_look_ahead and slot + 1 < len(panels) and panels[slot + 1] != cols
-            defers = has_next and self._is_long(self.work.cols - cols.stop)
+            defers = has_next and self._is_long(self._end_of_update(cols) - cols.stop)
             self._update(cols, multipliers, search.sources(slot), search.sources(slot), defers)
         return searched
 
@@ -116,12 +121,17 @@ class PanelUpdates:
     ) -> Event:
         self._deferred, split = None, self.search.width + panel.cols  # its own panel, and the next
         self._add(addition, range(split))
+        self.search.nominate(panel, multipliers)  # it copies the panel, which needs the whole card
         self._side_stream.follow(self.stream)
-        self.search.start_round(self._side_stream, panel, multipliers, slot)
+        self.search.eliminate(self._side_stream, panel, multipliers, slot)
         searched = Event(self._side_stream)
         self._add(addition, range(split, addition.target.cols), self.search.blocks)
         self.stream.wait_for(searched)
         return searched
+
+    def _end_of_update(self, span: range) -> int:
+        """A record's columns after the span are still zero."""
+        return self.work.cols + span.stop * self._is_joined
 
     def _is_long(self, cols: int) -> bool:
         return planner.is_worth_looking_ahead(self.work.rows, cols, self.device.facts)
@@ -131,8 +141,10 @@ class PanelUpdates:
     ) -> None:
         if self.record is not None:
             self.search.adopt(self.record.column_window(span.start, span.stop), by_column)
-            self._add_in_bands(self.record.column_window(0, span.stop), multipliers, sources)
-        target = self.work.column_window(span.start, self.work.cols)  # the sources are zero before
+            if not self._is_joined:
+                self._add_in_bands(self.record.column_window(0, span.stop), multipliers, sources)
+        # The sources are zero before the span.
+        target = self.work.column_window(span.start, self._end_of_update(span))
         if defers:
             self._deferred = self._form_pivot_rows(target, multipliers, sources)
         else:

@@ -59,6 +59,7 @@ def _clear_above(
             entries, multipliers = multipliers, device.allocate(stream, above, width)
             device.write(stream, "copy_limbs", multipliers, entries)
         rest = block.column_window(first_free, block.cols)
+        stream.wait()  # so that Ctrl-C leaves little queued
         update.apply(device, stream, update.Update(multipliers, sources), rest)
     zeros = block.window(range(above), range(min(first_free, width)))
     device.write(stream, "fill_constant", zeros, 0)

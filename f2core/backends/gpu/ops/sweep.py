@@ -28,15 +28,21 @@ NO_INDICES = np.empty(0, np.int64)
 
 
 class Sweep:
-    """The pivots found so far. Columns come from left to right, each up to date with the last."""
+    """The pivots found so far. Columns come from left to right, each up to date with the last.
 
-    def __init__(self, device: Device, streams: StreamSet, rows: int, cols: int) -> None:
-        self.device, self.stream = device, streams.compute
+    With `only_dense`, it gives up at the first panel that one round does not fill with pivots.
+    """
+
+    def __init__(
+        self, device: Device, streams: StreamSet, rows: int, cols: int, *, only_dense: bool = False
+    ) -> None:
+        self.device, self.stream, self._only_dense = device, streams.compute, only_dense
         self.search = PanelSearch(device, streams, rows, cols)
         self.band_cols = planner.elimination_band(rows, cols, self.search.width)
         self.rows_left, self.pivots, self.pivot_rows = rows, [NO_INDICES], [NO_INDICES]
         self._offset = 0  # the first column of the block in hand
         self._is_dense = True  # one round has given every column so far a pivot
+        self._is_sorted = True  # no panel's pivots have come in several rounds
         self._is_thin = False  # the last panel had few pivots
         self._found = 0  # the pivots so far of the panel in hand
         self._is_stubborn = False  # two rounds have not finished the panel in hand
@@ -51,11 +57,14 @@ class Sweep:
 
     def outcome(self) -> tuple[Indices, Indices]:
         """The pivot columns in order, and the row of each."""
-        if len(self.pivots) == 2:  # one round, as for a small matrix
-            return self.pivots[1], self.pivot_rows[1]
-        pivots = np.concatenate(self.pivots)
+        pivots, rows = np.concatenate(self.pivots), np.concatenate(self.pivot_rows)
+        if self._is_sorted:
+            return pivots, rows
         order = np.argsort(pivots, kind="stable")  # quick, since they are nearly sorted
-        return pivots[order], np.concatenate(self.pivot_rows)[order]
+        return pivots[order], rows[order]
+
+    def goes_on(self) -> bool:
+        return self.rows_left > 0 and (self._is_dense or not self._only_dense)
 
     def advance(
         self, work: DeviceBlock, offset: int, start: int, record: DeviceBlock | None = None
@@ -67,7 +76,7 @@ class Sweep:
         self._offset, updates = offset, PanelUpdates(self.search, work, record, self.band_cols)
         panels = planner.panels_a_call(work.rows, work.cols - start)
         stop = min(start + panels * self.search.width, work.cols)
-        while start < stop and self.rows_left:
+        while start < stop and self.goes_on():
             if self._is_dense:
                 start = self._queue_panels(updates, start, stop, 1)
             elif self._is_thin and self._panels_to_pause <= 0:
@@ -121,26 +130,45 @@ class Sweep:
         is_complete = True
         while is_complete and (queued < total or queues):
             while queued < total and len(queues) < 2:
-                slots = range(queued, min(queued + count, total))
+                # The last round goes alone, so that little is left to read once the GPU is done.
+                slots = range(queued, min(queued + count, max(total - rounds, queued + rounds)))
                 queues.append((updates.queue_rounds(panels, slots), slots))
                 queued = slots.stop
             searched, slots = queues.popleft()
             outcomes = self.search.finish_rounds(searched, slots.start, len(slots))
-            for slot, outcome in zip(slots, outcomes, strict=True):
-                cols = panels[slot]
-                self._note_pivots(np.arange(cols.start, cols.stop), outcome[1:])
-                if (slot + 1) % rounds:
-                    continue
-                self._is_dense &= self._found == len(cols)
-                if not (is_complete := outcome[0] == COMPLETE):
-                    self._is_stubborn = rounds > 1
-                    break
-                self._end_panel()
+            cols = range(panels[slots.start].start, panels[slots[-1]].stop)
+            if self._note_full_panels(cols, outcomes[:, 1:]):
                 start = cols.stop
+            else:
+                start, is_complete = self._note_rounds(
+                    panels[slots.start : slots.stop], outcomes, rounds
+                )
             if was != (self._is_dense, self._is_thin):  # another method suits the rest better
                 total = queued
         updates.finish()
         return start
+
+    def _note_full_panels(self, cols: range, sources: Indices) -> bool:
+        """In few steps, if each of these rounds has filled a panel, as in a dense matrix."""
+        if not self._is_dense or sources.size != len(cols) or (rows := sources.ravel()).min() < 0:
+            return False
+        self.pivots.append(np.arange(self._offset + cols.start, self._offset + cols.stop))
+        self.pivot_rows.append(rows)
+        self.rows_left -= len(cols)
+        return True
+
+    def _note_rounds(self, panels: list[range], outcomes: Indices, rounds: int) -> tuple[int, bool]:
+        """Returns the first column that is not finished, and whether all these panels are."""
+        for number, (cols, outcome) in enumerate(zip(panels, outcomes, strict=True), 1):
+            self._note_pivots(np.arange(cols.start, cols.stop), outcome[1:])
+            if number % rounds:
+                continue
+            self._is_dense &= self._found == len(cols)
+            if outcome[0] != COMPLETE:
+                self._is_stubborn = rounds > 1
+                return cols.start, False
+            self._end_panel()
+        return cols.stop, True
 
     def _clear_sparse_panels(self, updates: PanelUpdates, start: int, stop: int) -> int:
         """Two rounds are usually enough. Any more are done on the panel alone, with one update."""
@@ -195,6 +223,7 @@ class Sweep:
         self.pivots.append(self._offset + columns[found])
         self.pivot_rows.append(sources[found])
         self.rows_left -= len(found)
+        self._is_sorted &= not (self._found and len(found))
         self._found += len(found)
         return len(found)
 

@@ -22,6 +22,10 @@ SMALL_TEMPORARY_BITS = 1 << 23
 SMALLEST_SAVED_VOLUME = 1 << 43
 NARROWEST_BLOCK, WIDEST_BLOCK = 5 * LINE_BITS, 32 * LINE_BITS
 BLOCKS_WANTED = 10
+# A front takes at most these shares of the matrix's shorter side, and of what is left of that. The
+# first bounds the temporaries, and the second the work that ordinary panels would not do.
+FRONT_SHARE, FRONT_SHARE_OF_REST = 1 / 8, 1 / 4
+NARROWEST_FRONT = 8 * LINE_BITS
 MOST_QUEUED_PANELS = 4
 # An update that takes less than one more round of a panel's search, with its wait for the host.
 CHEAP_UPDATE_SECONDS = 150e-6
@@ -114,10 +118,26 @@ def block_width(rows: int, cols_left: int, available: float = math.inf) -> int:
 
     Recording a block doubles the work within it, which only a long remainder repays.
     """
-    # The record and its transpose, or the record and the gathered rows, with room to spare.
-    fitting = 8 * available / (3 * (rows + cols_left))
+    fitting = _fitting_width(rows, cols_left, available)
     width = int(min(WIDEST_BLOCK, min(rows, cols_left) / BLOCKS_WANTED, fitting))
     return width // LINE_BITS * LINE_BITS if width >= NARROWEST_BLOCK else 0
+
+
+def front_width(side: int, rows: int, cols_left: int, available: float = math.inf) -> int:
+    """The columns whose pivots are sought in the first rows alone, or 0 for none.
+
+    `side` is the shorter one of the whole matrix. Its share is cut to a power of two: a little more
+    would only take Strassen's workspace, and save no time.
+    """
+    widest = min(WIDEST_BLOCK, 1 << int(FRONT_SHARE * side).bit_length() >> 1)
+    fitting = _fitting_width(rows, cols_left, available)
+    width = int(min(widest, FRONT_SHARE_OF_REST * min(rows, cols_left), fitting))
+    return width // LINE_BITS * LINE_BITS if width >= NARROWEST_FRONT else 0
+
+
+def _fitting_width(rows: int, cols: int, available: float) -> float:
+    """For a record and its transpose, or the record and the gathered rows, with room to spare."""
+    return 8 * available / (3 * (rows + cols))
 
 
 def update_bands(rows: int, depth: int, cols: int, facts: DeviceFacts) -> list[range]:

@@ -260,6 +260,10 @@ class DeviceBlock:
         """Whether its rows can be read 16 bytes at a time."""
         return (self.address | 8 * self.pitch) % 16 == 0 and 64 * self.pitch >= self.cols
 
+    def continues(self, left: "DeviceBlock") -> bool:
+        """Whether its columns directly follow those of `left`, in one larger block."""
+        return self.allocation is left.allocation and 8 * (self.address - left.address) == left.cols
+
     def view(self) -> BitView:
         return self.address, self.pitch, self.rows, self.cols
 
