@@ -6,6 +6,7 @@
 // stages, and each of two consumer warpgroups multiplies one unit by the tile.
 #include "common/kernel_record.cuh"
 #include "common/sparse_layout.cuh"
+#include "pipeline/cluster_sum.cuh"
 #include "pipeline/float_epilogue.cuh"
 #include "pipeline/sparse_task.cuh"
 #include "pipeline/stage_ring.cuh"
@@ -24,6 +25,8 @@ struct SparseProduct {
   // A thin product waits for A to come from memory. Its blocks are small enough for those of the
   // next product to start beside them, and to fetch their first units meanwhile.
   static constexpr bool kIsThin = kTileCols <= 64;
+  // The thinnest takes less time than the host needs for a second launch. Its sums fit the boxes.
+  static constexpr bool kCanAddSlices = kTileCols == 16;
   // The next kernel may start this many steps before the end, and a block prefetches as many.
   static constexpr int kOverlapSteps = 8;
   static constexpr int kConsumers = 2, kMostResident = kIsThin ? 2 : 1;
@@ -172,6 +175,10 @@ struct SparseProduct {
       const int row = task.row + warp * kBoxRows;
       const float2 bias = bias_of_rows<Input>(job.bias, row);
       multiply_tile(sums, ring, warp / kWarpgroupWarps, job.steps_in(task.slice));
+      if (kCanAddSlices && job.adds_slices()) {
+        cluster_sum(sums, box, task.slice, job.slices());
+        if (task.slice > 0) return;
+      }
       with_output_type<Input>(job.entry_bytes, [&](auto output) {
         store_tile<decltype(output)>(sums, bias, job.output(task.slice), c_map, box, row, task.col);
       });
@@ -184,7 +191,9 @@ struct SparseProduct {
     extern __shared__ __align__(ptx::kSwizzleAlignment) uint8_t shared[];
     // The shuffle tells the compiler that this is the same for a whole warp.
     const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarpSize, 0);
-    const Schedule schedule(job.c.rows, job.c.cols, job.slices(), job.group_height);
+    Schedule schedule(job.c.rows, job.c.cols, job.slices(), job.group_height);
+    const bool adds_slices = kCanAddSlices && job.adds_slices();
+    if (adds_slices) schedule.put_slices_side_by_side(job.slices());
     if (threadIdx.x == kConsumers * ptx::kWarpgroupThreads) ptx::prefetch_tensor_map(b);
     if (warp == kConsumers * kWarpgroupWarps) prefetch(job, schedule);
     Ring ring(shared + kOutputBytes);
@@ -193,6 +202,7 @@ struct SparseProduct {
     if (warp / kWarpgroupWarps == kConsumers) {
       if constexpr (!kIsThin) ptx::shrink_registers<kProducerRegisters>();
       if (warp % kWarpgroupWarps == 0) produce(ring, schedule, job, b, loaded_cols);
+      if (adds_slices) stand_by_cluster_sum();
     } else {
       if constexpr (!kIsThin) ptx::grow_registers<kConsumerRegisters>();
       consume(ring, schedule, job, c_map, ptx::shared_address(shared) + warp * kBoxBytes, warp);

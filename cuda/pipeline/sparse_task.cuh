@@ -6,7 +6,8 @@
 namespace f2core {
 
 // The depth may be cut into slices, so that a thin product keeps every multiprocessor reading A.
-// Each slice then has an output of its own, and float_slices.cu adds them.
+// Each slice then has an output of its own, and float_slices.cu adds them. If they share one
+// output, the slices of a tile are the blocks of a cluster, which adds them itself.
 struct SparseTask {
   const char* a;
   const FloatView& c;
@@ -17,6 +18,7 @@ struct SparseTask {
   int group_height;
 
   __device__ int slices() const { return (steps + slice_steps - 1) / slice_steps; }
+  __device__ bool adds_slices() const { return slice_bytes == 0 && slice_steps < steps; }
   __device__ int first_step(int slice) const { return slice * slice_steps; }
   __device__ int steps_in(int slice) const { return min(slice_steps, steps - first_step(slice)); }
 

@@ -26,6 +26,11 @@ class TileSchedule {
         tasks_(bands_ * columns_ * slices),
         group_height_(group_height) {}
 
+  // For a grid with a block for each task, in which neighbours take the slices of one tile.
+  __device__ void put_slices_side_by_side(uint32_t slices) {
+    next_ = blockIdx.x % slices * bands_ * columns_ + blockIdx.x / slices;
+  }
+
   __device__ bool finished() const { return next_ >= tasks_; }
 
   // Finding a task takes as long as a step of the product, so each lane finds one of the next 32.

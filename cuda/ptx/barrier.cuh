@@ -52,4 +52,19 @@ __device__ inline void cluster_sync() {
   asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
 }
 
+// Reads the shared memory at the same offset in another block of the cluster.
+__device__ inline float4 load_in(uint32_t address, uint32_t block_rank) {
+  float4 value;
+  asm volatile(
+      "{\n"
+      ".reg .b32 remote;\n"
+      "mapa.shared::cluster.u32 remote, %4, %5;\n"
+      "ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [remote];\n"
+      "}"
+      : "=f"(value.x), "=f"(value.y), "=f"(value.z), "=f"(value.w)
+      : "r"(address), "r"(block_rank)
+      : "memory");
+  return value;
+}
+
 }  // namespace f2core::ptx

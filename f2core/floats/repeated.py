@@ -85,5 +85,5 @@ def _know(
     shape, name = result = check(*stand_ins(layouts))
     every = (0, shape, (shape[1] * ENTRY_BYTES[name], ENTRY_BYTES[name]), name), *layouts
     floats = backend.floats
-    recipe = floats.recipe(getattr(floats, operation), every, options, *kernels)
-    return _Known(result, every, floats.replay(recipe, every[0]))
+    replay = floats.replay(getattr(floats, operation), every, options, *kernels)
+    return _Known(result, every, replay)

@@ -197,6 +197,42 @@ def test_a_sliced_product_repeats_its_bits(caplog):
 
 
 @pytest.mark.gpu
+@each_dtype
+@pytest.mark.parametrize(("slices", "batch"), [(2, 16), (3, 1), (5, 9), (7, 15), (8, 4)])
+def test_a_cluster_adds_slices_to_the_same_bits(
+    force_plan, monkeypatch, caplog, dtype, slices, batch
+):
+    device, planner = gpu.get(0).device, gpu.get(0).floats.planner
+    if device.facts.capability != (9, 0):
+        pytest.skip("this card has no wgmma")
+    record = device.records[f"sparse_wgmma_thin16_{np.dtype(dtype).name}_by_cols"]
+    force_plan("sparse", lambda shape, *_: planner.sparse_plan(shape, record, slices))
+    generator = np.random.default_rng(slices)
+    a, b = (generator.standard_normal(s).astype(dtype) for s in ((301, 3000), (batch, 3000)))
+    s, launch, clusters = Sparse24(prune24(a)), device.launch_prepared, []
+
+    def multiply():
+        caplog.clear()
+        with caplog.at_level(logging.DEBUG, "f2core"):
+            results = s @ b.T, s.matmul(b.T, np.empty((301, batch), np.float32, order="F"))
+        clusters.append("float_add_slices" not in caplog.text)
+        return results
+
+    def refuse_clusters(stream, launches, addresses):
+        if launches[-1][0] == record.name:
+            raise CudaError("refused")
+        launch(stream, launches, addresses)
+
+    assert_multiplies((301, 3000, batch), dtype, "columns")
+    together = multiply()
+    monkeypatch.setattr(device, "clusters_work", True)
+    monkeypatch.setattr(device, "launch_prepared", refuse_clusters)
+    apart = multiply()
+    assert clusters == [True, False]
+    assert [x.tobytes() for x in together] == [x.tobytes() for x in apart]
+
+
+@pytest.mark.gpu
 def test_a_kernel_that_the_build_left_out_is_named(monkeypatch):
     records = gpu.get(0).device.records
     for name in [name for name in records if name.startswith("sparse_mma_")]:

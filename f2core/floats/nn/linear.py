@@ -43,7 +43,7 @@ def multiply(
     )
     y, floats = x.new_empty(shape), gpu.get(ordinal).floats
     addresses[0] = y.data_ptr()
-    with floats.call_on(dlpack.pytorch_stream(ordinal)) as call:
+    with floats.call_on(dlpack.pytorch_stream(ordinal), is_layer=True) as call:
         call.run_at(floats.multiply_sparse24, layouts, addresses)
     return y
 

@@ -48,7 +48,7 @@ def test_timing_ordering_and_tensor_maps_work_on_it(old_driver):
 driver.initialize()
 driver.wait_for_context()
 driver.prompt_implicit_wait()
-maps = [driver.swizzled_byte_map(256 * i, 128, 8, 128, 128, 8) for i in range(1, 50)]
+maps = [driver.swizzled_byte_map(256 * i, (128, 8, 128, 128, 8)) for i in range(1, 50)]
 print(driver.version(), driver.seconds_between(500, 2000))"""
     assert run_python(old_driver + program).splitlines()[-1] == "(12, 0) 1.5"
 

@@ -27,7 +27,7 @@ def card(seconds):
     """With a watchdog and this limit, or with none. It gives a count of each kernel's launches."""
     floats, launches = gpu.get(0).floats, Counter()
     device, launch = floats.device, floats.device.launch
-    launch_shaped = device.launch_shaped
+    launch_shaped, launch_prepared = device.launch_shaped, device.launch_prepared
     facts = device.facts._replace(watchdog=seconds is not None)
 
     def counted(stream, kernel, *others):
@@ -38,11 +38,16 @@ def card(seconds):
         launches[grid[0]] += 1
         launch_shaped(stream, grid, *others)
 
+    def counted_prepared(stream, prepared, addresses):
+        launches.update(kernel for kernel, *_ in prepared)
+        launch_prepared(stream, prepared, addresses)
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(watchdog, "LAUNCH_SECONDS", seconds)
         patch.setattr(device, "facts", facts)
         patch.setattr(device, "launch", counted)
         patch.setattr(device, "launch_shaped", counted_shaped)
+        patch.setattr(device, "launch_prepared", counted_prepared)
         patch.setattr(device, "products", ProductPlanner(facts, device.records))
         patch.setattr(floats, "planner", FloatPlanner(facts, device.records))
         floats.recipe.cache_clear()

@@ -12,7 +12,7 @@ from f2core.errors import CudaError
 from simulator import kernels, machine
 from simulator.machine import Stream, memory
 
-Handle = Launch = Any
+Handle = Launch = PreparedLaunch = Any
 OUT_OF_MEMORY = "CUDA_ERROR_OUT_OF_MEMORY"
 FACTS = None  # set by `install`
 RESERVED_SHARED_BYTES = 1024
@@ -263,8 +263,29 @@ class ByteMap(NamedTuple):
     box: tuple[int, int]
 
 
-def swizzled_byte_map(address, row_bytes, rows, pitch_bytes, box_bytes, box_rows):
+def prepare_launch(launch, blocks, cluster, arguments, blanks):
+    assert blocks % cluster == 0
+    assert cluster <= (8 if FACTS.capability >= (9, 0) else 1)
+
+    def prepared(stream, addresses):
+        filled = list(arguments)
+        for position, block, offset, layout in blanks:
+            address, given = addresses[block] + offset, arguments[position]
+            if layout:
+                filled[position] = _byte_map(address, *layout)
+            else:
+                filled[position] = (address, *given[1:]) if isinstance(given, tuple) else address
+        return launch(stream, blocks, filled)
+
+    return prepared
+
+
+def swizzled_byte_map(address, layout):
     assert getattr(_thread, "contexts", 0), "no context is current"
+    return _byte_map(address, *layout)
+
+
+def _byte_map(address, row_bytes, rows, pitch_bytes, box_bytes, box_rows):
     assert address % 16 == pitch_bytes % 16 == 0
     assert (0 < row_bytes <= pitch_bytes, rows > 0, box_bytes, box_rows <= 256) == (
         True,

@@ -56,7 +56,7 @@ def float_copy(bits, target, source):
 
 def add_slices(dtype, c, slices, addend, alpha, beta):
     assert_in_chunks(slices)
-    sums = array(slices).reshape(-1, c.rows, c.cols).sum(0)
+    sums = sum(array(slices).reshape(-1, c.rows, c.cols))
     store(array(c, dtype), sums, alpha, beta, array(addend, dtype))
 
 
@@ -123,11 +123,15 @@ def sparse_product(record, blocks, a, c, bias, slice_bytes, entry_bytes, steps, 
         right = array(b, dtype)
     left = expanded(a, c.rows, steps, dtype)[:, : len(right)]
     added = array(bias, dtype)[:, :1].astype(np.float32) if bias.rows else 0
-    for number in range(slices):
-        depth = slice(*(record.tile_depth * slice_steps * (number + i) for i in (0, 1)))
+    size = record.tile_depth * slice_steps
+    depths = (slice(size * number, size * (number + 1)) for number in range(slices))
+    parts = [product(left[:, depth], right[depth]).astype(np.float32) for depth in depths]
+    if slices > 1 and not slice_bytes:  # a cluster adds them
+        assert (record.tile_cols, blocks) == (16, divide_up(c.rows, record.tile_rows) * slices)
+        parts = [sum(parts)]
+    for number, sums in enumerate(parts):
         output = c._replace(data=c.data + number * slice_bytes)
-        sums = product(left[:, depth], right[depth]).astype(np.float32) + added
-        array(output, dtype if entry_bytes == 2 else np.float32)[...] = sums
+        array(output, dtype if entry_bytes == 2 else np.float32)[...] = sums + added
 
 
 def sgemm(record, blocks, a, b, c, alpha, beta, steps, slices, group_height):

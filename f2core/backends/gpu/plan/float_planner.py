@@ -20,6 +20,10 @@ TILE_OVERHEAD_STEPS, STEP_HALVES = 2, 64  # a half is 16 bits
 ROW_STEP_SECONDS = 72 / 3e12  # to read it from memory
 ADDING_SECONDS, ADDED_ENTRY_SECONDS = 3e-6, 4 / 3e12
 MOST_SPARSE_SLICES = 32
+ADDING_TILE_COLS = 16  # kCanAddSlices in sparse_wgmma.cu
+LARGEST_CLUSTER = 8  # that every card with clusters has
+# A product that reads A in less than this waits for the host: in a layer, and in any other call.
+LAYER_HOST_SECONDS, CALL_HOST_SECONDS = 15e-6, 30e-6
 
 TRANSPOSING = "sgemm_transposing"
 # SGEMM's costs are in multiply-adds on one multiprocessor, of which an H100 does 0.2 million a µs.
@@ -93,6 +97,20 @@ class FloatPlanner:
             room = self.facts.multiprocessors * resident_blocks(record, self.facts)
             blocks = min(blocks, room // cluster * cluster)
         return SparsePlan(record.name, blocks, slices)
+
+    def adds_slices(self, shape: Shape, plan: SparsePlan, host_seconds: float) -> bool:
+        """Whether a cluster for each tile should add its slices itself, which gives the same bits.
+
+        That saves the host a launch, but is up to a sixth slower on the GPU.
+        """
+        (rows, depth, cols), record = shape, self.records[plan.kernel]
+        return (
+            record.takes_tensor_maps
+            and rows * divide_up(depth, record.tile_depth) * ROW_STEP_SECONDS < host_seconds
+            and cols <= record.tile_cols == ADDING_TILE_COLS
+            and plan.slices <= LARGEST_CLUSTER
+            and plan.blocks == tile_blocks(rows, cols, record) * plan.slices
+        )
 
     def sparse_bands(self, shape: Shape, record: KernelRecord) -> list[range]:
         """The columns that each launch takes. A's layout allows no window of its rows.

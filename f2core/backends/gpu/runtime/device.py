@@ -11,7 +11,7 @@ from f2core.backends.gpu.plan import planner
 from f2core.backends.gpu.plan.product_planner import ProductPlanner
 from f2core.backends.gpu.plan.records import Box, KernelRecord
 from f2core.backends.gpu.runtime import catalogue, driver, process
-from f2core.backends.gpu.runtime.arguments import BitView, TensorMap
+from f2core.backends.gpu.runtime.arguments import BitView, Blank, TensorMap
 from f2core.backends.gpu.runtime.context_wait import ContextWait
 from f2core.backends.gpu.runtime.memory import Allocation, DeviceBlock, DevicePool
 from f2core.backends.gpu.runtime.streams import Current, Stream, StreamSet
@@ -26,6 +26,8 @@ logger = logging.getLogger("f2core")
 STREAM_SETS = 8
 # Only programs that use these kernels wait for them to load.
 LOADED_ON_DEMAND = ("batch_", "codes_", "float_", "front_", "lanczos_", "sgemm_", "sparse_")
+
+Prepared = tuple[str, int, driver.PreparedLaunch]  # with its kernel and its count of blocks
 
 
 class Device:
@@ -42,9 +44,8 @@ class Device:
         self.reservation = threading.RLock()
         self._thread = threading.local()
         self._turns = itertools.count()
-        self.bit_map = functools.lru_cache(1024)(self._make_bit_map)
         # Pools hand out the same addresses again and again.
-        self.byte_map = functools.lru_cache(1024)(self._make_byte_map)
+        self.bit_map = functools.lru_cache(1024)(self._make_bit_map)
         self._foreign_streams = functools.lru_cache(64)(lambda _, n: Stream(self.context, n))
         self._sets_in_use: set[StreamSet] = set()
         self._striding_blocks = functools.lru_cache(1024)(self._count_striding_blocks)
@@ -122,6 +123,28 @@ class Device:
         if status := self._kernel(kernel)(stream.number, blocks, arguments):
             raise driver.launch_error(status)
 
+    def prepare_launch(
+        self,
+        kernel: str,
+        blocks: int,
+        cluster: int,
+        arguments: tuple[Any, ...],
+        blanks: list[Blank],
+    ) -> Prepared:
+        """For a launch that is repeated with other addresses."""
+        launch = driver.prepare_launch(self._kernel(kernel), blocks, cluster, arguments, blanks)
+        return kernel, blocks, launch
+
+    def launch_prepared(
+        self, stream: Stream, launches: list[Prepared], addresses: tuple[int, ...]
+    ) -> None:
+        is_logged = logger.isEnabledFor(logging.DEBUG)
+        for kernel, blocks, launch in launches:
+            if is_logged:
+                logger.debug("%s on %s: %d blocks", kernel, self.name, blocks)
+            if status := launch(stream.number, addresses):
+                raise driver.launch_error(status)
+
     def launch_shaped(self, stream: Stream, grid: planner.Grid, *arguments: Any) -> None:
         """For a kernel whose threads and shared memory depend on the problem."""
         kernel, blocks, *shape = grid
@@ -160,13 +183,9 @@ class Device:
 
     def _make_bit_map(self, view: BitView, box: Box) -> TensorMap:
         (address, pitch, rows, cols), (box_rows, box_cols) = view, box
-        return self._make_byte_map(
-            address, 8 * limbs_per_row(cols), rows, 8 * pitch, box_cols // 8, box_rows
-        )
-
-    def _make_byte_map(self, *layout: int) -> TensorMap:
+        layout = 8 * limbs_per_row(cols), rows, 8 * pitch, box_cols // 8, box_rows
         with self:
-            return driver.swizzled_byte_map(*layout)
+            return driver.swizzled_byte_map(address, layout)
 
     def _load_kernel(self, kernel: str) -> driver.Launch:
         return self._load(self.records[kernel], 0)

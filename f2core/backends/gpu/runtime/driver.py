@@ -13,7 +13,7 @@ from cuda.bindings import driver as cu
 
 from f2core.backends.gpu.plan.records import KernelRecord
 from f2core.backends.gpu.runtime import _launcher
-from f2core.backends.gpu.runtime.arguments import TensorMap
+from f2core.backends.gpu.runtime.arguments import Blank, MapLayout, TensorMap
 from f2core.backends.protocol import DeviceFacts
 from f2core.errors import BackendUnavailableError, CudaError
 
@@ -21,10 +21,11 @@ Handle = Any
 # Takes a stream's number, a count of blocks and the arguments, and returns the driver's status.
 # It makes its own context current.
 Launch = Callable[[int, int, tuple[Any, ...]], int]
+# The same for a stream's number, and the addresses that fill its blanks.
+PreparedLaunch = Callable[[int, tuple[int, ...]], int]
 
 OUT_OF_MEMORY = "CUDA_ERROR_OUT_OF_MEMORY"
 OLDEST_VERSION = 12000  # CUDA 12.0, as the driver counts
-TENSOR_MAP_BYTES, TENSOR_MAP_ALIGNMENT = 128, 64
 _MODE = "cuThreadExchangeStreamCaptureMode"
 
 
@@ -332,27 +333,19 @@ def launch_error(status: int) -> CudaError:
     return _error(cu.cuLaunchKernelEx, cu.CUresult(status))
 
 
-def swizzled_byte_map(
-    address: int, row_bytes: int, rows: int, pitch_bytes: int, box_bytes: int, box_rows: int
-) -> TensorMap:
+def prepare_launch(
+    launch: Any, blocks: int, cluster: int, arguments: tuple[Any, ...], blanks: list[Blank]
+) -> PreparedLaunch:
+    """`launch` comes from `load_kernel`. A `cluster` above 1 is for a kernel that names none."""
+    encode = _address("cuTensorMapEncodeTiled")
+    return _launcher.PreparedLaunch(
+        launch.__self__, encode, blocks, cluster, arguments, blanks
+    ).launch
+
+
+def swizzled_byte_map(address: int, layout: MapLayout) -> TensorMap:
     """A tensor map for boxes of bytes with 128-byte swizzle, which read zeros past the edges."""
-    pointer, number = ctypes.c_void_p, ctypes.c_uint32
-    parameters = pointer, number, number, *[pointer] * 5, *[number] * 4
-    room = ctypes.create_string_buffer(TENSOR_MAP_BYTES + TENSOR_MAP_ALIGNMENT)
-    result = ctypes.addressof(room) + -ctypes.addressof(room) % TENSOR_MAP_ALIGNMENT
-    _call(
-        _entry_point("cuTensorMapEncodeTiled", *parameters),
-        result,
-        int(cu.CUtensorMapDataType.CU_TENSOR_MAP_DATA_TYPE_UINT8),
-        2,
-        address,
-        (ctypes.c_uint64 * 2)(row_bytes, rows),
-        (ctypes.c_uint64 * 1)(pitch_bytes),
-        (number * 2)(box_bytes, box_rows),
-        (number * 2)(1, 1),
-        int(cu.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE),
-        int(cu.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B),
-        int(cu.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_256B),
-        int(cu.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
-    )
-    return ctypes.string_at(result, TENSOR_MAP_BYTES)
+    status, result = _launcher.encode_map(_address("cuTensorMapEncodeTiled"), address, layout)
+    if status:
+        raise _error(cu.cuTensorMapEncodeTiled, cu.CUresult(status))
+    return bytes(result)

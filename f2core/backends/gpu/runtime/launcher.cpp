@@ -1,14 +1,21 @@
 // The driver calls that every small operation makes, which cost several microseconds more through
 // cuda-bindings. driver.py supplies their addresses, so this needs no CUDA header or library.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 
 #include <array>
 #include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string>
+#include <tuple>
+#include <vector>
 
 #include "base/gil.hpp"
 
@@ -17,6 +24,7 @@ namespace nb = nanobind;
 namespace {
 
 struct LaunchAttribute {  // CUlaunchAttribute
+  static constexpr int32_t kClusterDimension = 4, kClusterPolicy = 5, kBalanceLoad = 2;
   int32_t id;
   alignas(8) int32_t value[16];
 };
@@ -79,6 +87,23 @@ struct alignas(64) Parameter {
   }
 };
 
+using Parameters = std::array<Parameter, kMostParameters>;
+
+// The bytes of a row, the rows, the pitch in bytes, and then the bytes and the rows of a box.
+using MapLayout = std::array<uint64_t, 5>;
+
+// For boxes of bytes with 128-byte swizzle, which read zeros past the edges.
+int encode_map(uintptr_t encode, Parameter& map, uint64_t address, const MapLayout& layout) {
+  using Encode = int (*)(void*, int, uint32_t, uint64_t, const uint64_t*, const uint64_t*,
+                         const uint32_t*, const uint32_t*, int, int, int, int);
+  // The values that cuTensorMapEncodeTiled's enumerations have.
+  constexpr int kBytes = 0, kNoInterleave = 0, kSwizzle128 = 3, kPromote256 = 3, kFillZeros = 0;
+  const uint32_t box[] = {uint32_t(layout[3]), uint32_t(layout[4])}, steps[] = {1, 1};
+  return reinterpret_cast<Encode>(encode)(map.bytes, kBytes, 2, address, &layout[0], &layout[2],
+                                          box, steps, kNoInterleave, kSwizzle128, kPromote256,
+                                          kFillZeros);
+}
+
 int push_context(uintptr_t push, uintptr_t context) {
   return reinterpret_cast<int (*)(uintptr_t)>(push)(context);
 }
@@ -124,31 +149,98 @@ struct Launcher {
   uint32_t threads, shared_bytes;
   int32_t flag;  // the number of a launch attribute to switch on, or 0
 
-  int launch(uintptr_t stream, uint32_t blocks, const nb::tuple& arguments) const {
+  // `blanks` has a bit for each argument that is left out.
+  void read(Parameters& parameters, const nb::tuple& arguments, uint32_t blanks = 0) const {
     if (arguments.size() != signature.size() || signature.size() > kMostParameters) {
       nb::raise_type_error("the kernel takes %zu arguments, not %zu", signature.size(),
                            arguments.size());
     }
-    std::array<Parameter, kMostParameters> parameters;
-    std::array<void*, kMostParameters> places;
     for (size_t i = 0; i < signature.size(); i++) {
-      if (!parameters[i].read(signature[i], arguments[i])) {
+      if (!(blanks >> i & 1) && !parameters[i].read(signature[i], arguments[i])) {
         nb::raise_type_error("argument %zu does not fit the kernel's signature %s", i,
                              signature.c_str());
       }
-      places[i] = parameters[i].bytes;
     }
-    const LaunchAttribute attribute{flag, {1}};
+  }
+
+  // The context must be current.
+  int queue(uintptr_t stream, uint32_t blocks, Parameters& parameters, int32_t cluster = 1) const {
+    std::array<void*, kMostParameters> places;
+    for (size_t i = 0; i < signature.size(); i++) places[i] = parameters[i].bytes;
+    LaunchAttribute attributes[3];
+    uint32_t count = 0;
+    if (flag) attributes[count++] = {flag, {1}};
+    if (cluster > 1) {
+      attributes[count++] = {LaunchAttribute::kClusterDimension, {cluster, 1, 1}};
+      attributes[count++] = {LaunchAttribute::kClusterPolicy, {LaunchAttribute::kBalanceLoad}};
+    }
     const LaunchConfig config{{blocks, 1, 1}, {threads, 1, 1}, shared_bytes,
-                              stream,         &attribute,      flag != 0};
+                              stream,         attributes,      count};
     using Launch = int (*)(const LaunchConfig*, uintptr_t, void**, void**);
-    const f2core::GilReleased released;  // the call blocks while the device's queue is full
+    return reinterpret_cast<Launch>(launch_kernel)(&config, function, places.data(), nullptr);
+  }
+
+  template <class Work>
+  int in_context(Work work) const {
+    const f2core::GilReleased released;  // a launch blocks while the device's queue is full
     if (const int status = push_context(push, context)) return status;
-    const int status =
-        reinterpret_cast<Launch>(launch_kernel)(&config, function, places.data(), nullptr);
+    const int status = work();
     pop_context(pop);
     return status;
   }
+
+  int launch(uintptr_t stream, uint32_t blocks, const nb::tuple& arguments) const {
+    Parameters parameters;
+    read(parameters, arguments);
+    return in_context([&] { return queue(stream, blocks, parameters); });
+  }
+};
+
+// A launch with all its arguments read, but for their addresses. See `Blank` in arguments.py.
+class PreparedLaunch {
+ public:
+  using Blank = std::tuple<size_t, size_t, int64_t, std::optional<MapLayout>>;
+
+  PreparedLaunch(Launcher launcher, uintptr_t encode, uint32_t blocks, int32_t cluster,
+                 const nb::tuple& arguments, std::vector<Blank> blanks)
+      : launcher_(std::move(launcher)),
+        encode_(encode),
+        blocks_(blocks),
+        cluster_(cluster),
+        blanks_(std::move(blanks)) {
+    uint32_t maps = 0;
+    for (const auto& [position, block, offset, map] : blanks_)
+      maps |= uint32_t(map.has_value()) << position;
+    launcher_.read(parameters_, arguments, maps);
+  }
+
+  int launch(uintptr_t stream, const nb::tuple& addresses) const {
+    Parameters parameters = parameters_;  // another thread may be launching it too
+    std::array<uint64_t, kMostParameters> filled;
+    for (const auto& [position, block, offset, map] : blanks_) {
+      if (block >= addresses.size()) nb::raise_type_error("address %zu is missing", block);
+      filled.at(position) = nb::cast<uint64_t>(addresses[block]) + offset;
+    }
+    return launcher_.in_context([&] {
+      for (const auto& [position, block, offset, map] : blanks_) {
+        if (!map) {
+          parameters[position].set(filled[position]);
+        } else if (const int status =
+                       encode_map(encode_, parameters[position], filled[position], *map)) {
+          return status;
+        }
+      }
+      return launcher_.queue(stream, blocks_, parameters, cluster_);
+    });
+  }
+
+ private:
+  Launcher launcher_;
+  uintptr_t encode_;
+  uint32_t blocks_;
+  int32_t cluster_;
+  std::vector<Blank> blanks_;
+  Parameters parameters_{};
 };
 
 }  // namespace
@@ -159,6 +251,15 @@ NB_MODULE(_launcher, module) {
       .def(nb::init<uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, std::string, uint32_t,
                     uint32_t, int32_t>())
       .def("launch", &Launcher::launch);
+  nb::class_<PreparedLaunch>(module, "PreparedLaunch")
+      .def(nb::init<Launcher, uintptr_t, uint32_t, int32_t, const nb::tuple&,
+                    std::vector<PreparedLaunch::Blank>>())
+      .def("launch", &PreparedLaunch::launch);
+  module.def("encode_map", [](uintptr_t encode, uint64_t address, const MapLayout& layout) {
+    Parameter map{};
+    const int status = encode_map(encode, map, address, layout);
+    return nb::make_tuple(status, nb::bytes(map.bytes, sizeof map.bytes));
+  });
   nb::class_<Flag>(module, "Flag")
       .def(nb::init<>())
       .def("is_raised", [](const Flag& flag) { return flag.is_raised->load(); })

@@ -10,7 +10,11 @@ from f2core.backends.gpu.ops.floats import sgemm, sparse24
 from f2core.backends.gpu.ops.floats.call import Call
 from f2core.backends.gpu.ops.floats.recipe import Operation, Recipe
 from f2core.backends.gpu.ops.floats.replay import Replay
-from f2core.backends.gpu.plan.float_planner import FloatPlanner
+from f2core.backends.gpu.plan.float_planner import (
+    CALL_HOST_SECONDS,
+    LAYER_HOST_SECONDS,
+    FloatPlanner,
+)
 from f2core.backends.gpu.runtime import driver
 from f2core.backends.gpu.runtime.device import Device
 from f2core.backends.gpu.runtime.memory import Allocation
@@ -27,7 +31,6 @@ class FloatBackend:
     )
     copy = staticmethod(Recipe.copy)
 
-    replay = Replay
     compress = staticmethod(sparse24.compress)
     compressed_bytes = staticmethod(sparse24.compressed_bytes)
 
@@ -46,10 +49,15 @@ class FloatBackend:
                 callers.add(dlpack.current_stream(owner))
         if has_ours and not callers:
             callers = self._capturing_streams()
-        return Call(self.device, self.recipe, callers)
+        return Call(self.device, self.recipe, callers, CALL_HOST_SECONDS)
 
-    def call_on(self, stream: int) -> Call:
-        return Call(self.device, self.recipe, (stream,))
+    def call_on(self, stream: int, *, is_layer: bool = False) -> Call:
+        host_seconds = LAYER_HOST_SECONDS if is_layer else CALL_HOST_SECONDS
+        return Call(self.device, self.recipe, (stream,), host_seconds)
+
+    def replay(self, operation: Operation, layouts: tuple[Layout, ...], *choices: object) -> Replay:
+        """`choices` are the options, the family of kernels, and whether clusters work."""
+        return Replay(self.recipe(operation, layouts, *choices, CALL_HOST_SECONDS), layouts[0])
 
     def lend(self, block: FloatBlock, request: dlpack.Request) -> object:
         """A DLPack capsule of a contiguous block of ours, ready for the consumer's stream."""
@@ -71,8 +79,9 @@ class FloatBackend:
         options: tuple[object, ...],
         family: str | None,
         clusters: bool,
+        host_seconds: float,
     ) -> Recipe:
         blocks = stand_ins(layouts)
-        recipe = Recipe(self.device, self.planner, blocks, family, clusters)
+        recipe = Recipe(self.device, self.planner, blocks, family, clusters, host_seconds)
         operation(recipe, *blocks, *options)
         return recipe

@@ -28,6 +28,7 @@ class Call:
     __slots__ = (
         "_adopted",
         "_borrowed",
+        "_host_seconds",
         "_own",
         "_recipe",
         "_waiting",
@@ -37,9 +38,13 @@ class Call:
     )
 
     def __init__(
-        self, device: Device, recipe: Callable[..., Recipe], callers: Collection[int]
+        self,
+        device: Device,
+        recipe: Callable[..., Recipe],
+        callers: Collection[int],
+        host_seconds: float,
     ) -> None:
-        self.device, self._recipe = device, recipe
+        self.device, self._recipe, self._host_seconds = device, recipe, host_seconds
         self.stream = self._own = device.streams().compute
         self.graph: Graph | None = None
         self._waiting: tuple[int, ...] = ()
@@ -153,27 +158,31 @@ class Call:
     ) -> None:
         """The same, on memory that the caller's own library keeps alive and in order."""
         device, family = self.device, settings.current().gpu_kernel
-        recipe = self._recipe(operation, layouts, options, family, device.clusters_work)
+        host_seconds = 0 if self.graph else self._host_seconds
+        recipe = self._recipe(
+            operation, layouts, options, family, device.clusters_work, host_seconds
+        )
         try:
             self._run(recipe, addresses)
         except CudaError as error:
             if not recipe.starts_with_clusters:
                 raise
-            plain = self._recipe(operation, layouts, options, family, False)
+            plain = self._recipe(operation, layouts, options, family, False, host_seconds)
             device.retry_without_clusters(error, lambda: self._run(plain, addresses))
 
     def _run(self, recipe: Recipe, addresses: list[int]) -> None:
-        stream, size = self.stream, recipe.workspace_bytes
+        stream, size, launch = self.stream, recipe.workspace_bytes, self.device.launch_prepared
         if not size:
-            recipe.run(stream, [*addresses, 0])
+            launch(stream, recipe.launches, (*addresses, 0))
         elif self.graph:
             if self.graph.workspaces.get(stream.number, (0,))[0] < size:
                 self.graph.workspaces[stream.number] = size, self.allocate_bytes(size)
-            recipe.run(stream, [*addresses, self.graph.workspaces[stream.number][1].address])
+            workspace = self.graph.workspaces[stream.number][1]
+            launch(stream, recipe.launches, (*addresses, workspace.address))
         else:
             workspace = self.device.allocate_bytes(stream, size)
             try:
-                recipe.run(stream, [*addresses, workspace.address])
+                launch(stream, recipe.launches, (*addresses, workspace.address))
             finally:
                 workspace.free_in_call()
 

@@ -2,13 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from f2core.backends.gpu.plan import planner
 from f2core.backends.gpu.plan.float_planner import LINE_BYTES, FloatPlanner, padded_pitch
-from f2core.backends.gpu.runtime.arguments import FloatView
-from f2core.backends.gpu.runtime.device import Device
-from f2core.backends.gpu.runtime.streams import Stream
+from f2core.backends.gpu.runtime.arguments import Blank, FloatView
+from f2core.backends.gpu.runtime.device import Device, Prepared
 from f2core.base.float_blocks import CHUNK_BYTES, ENTRY_BYTES, STAND_IN_SPACING, FloatBlock
 
 # Takes a recipe, the stand-ins of the call's blocks, and its options, and records the launches.
@@ -28,18 +27,8 @@ def has_aligned_rows(block: FloatBlock) -> bool:
     return in_chunks and step == block.entry_bytes and pitch >= row_bytes
 
 
-class Blank(NamedTuple):
-    """An argument that holds an address."""
-
-    position: int
-    code: str
-    block: int  # the number of the call's block that it points into
-    offset: int
-    rest: tuple[int, ...]  # the fields that follow the address
-
-
 class Recipe:
-    """It takes the address of each block, and that of the workspace for its temporaries."""
+    """Its launches take the address of each block, and then that of a workspace."""
 
     def __init__(
         self,
@@ -48,38 +37,29 @@ class Recipe:
         blocks: Sequence[FloatBlock],
         family: str | None,
         clusters: bool,
+        host_seconds: float,
     ) -> None:
         self.device, self.planner, self.family, self.clusters = device, planner, family, clusters
+        self.host_seconds = host_seconds  # work shorter than this waits for the host
         self.workspace_bytes = self._used = 0
         self.starts_with_clusters = False
         self._workspace = len(blocks) * STAND_IN_SPACING
         self._stand_ins = [*(block.address for block in blocks), self._workspace]
-        self._launches: list[tuple[str, int, list[Any], list[Blank]]] = []
+        self.launches: list[Prepared] = []
 
-    def run(self, stream: Stream, addresses: Sequence[int]) -> None:
-        device = self.device
-        for kernel, blocks, recorded, blanks in self._launches:
-            arguments = recorded.copy()
-            for position, code, block, offset, rest in blanks:
-                address = addresses[block] + offset
-                if code == "F":
-                    arguments[position] = (address, *rest)
-                else:
-                    arguments[position] = device.byte_map(address, *rest) if rest else address
-            device.launch(stream, kernel, blocks, *arguments)
-
-    def launch(self, kernel: str, blocks: int, *arguments: Any) -> None:
-        """A tensor map is given as the arguments of `Device.byte_map`."""
+    def launch(self, kernel: str, blocks: int, *arguments: Any, cluster: int = 1) -> None:
+        """A tensor map is given as its address, followed by its `MapLayout`."""
         blanks = []
-        self.starts_with_clusters |= self.device.records[kernel].cluster > 1
+        self.starts_with_clusters |= max(cluster, self.device.records[kernel].cluster) > 1
         for position, code in enumerate(self.device.records[kernel].signature):
             if code in ADDRESSED_CODES:
                 address, *rest = [arguments[position]] if code == "P" else arguments[position]
                 block = (address + STAND_IN_SPACING // 2) // STAND_IN_SPACING
                 offset = address - self._stand_ins[block]
-                blanks.append(Blank(position, code, block, offset, tuple(rest)))
+                blanks.append(Blank(position, block, offset, tuple(rest) if code == "T" else None))
         if blocks:
-            self._launches.append((kernel, blocks, list(arguments), blanks))
+            prepared = self.device.prepare_launch(kernel, blocks, cluster, arguments, blanks)
+            self.launches.append(prepared)
 
     def launch_over(self, kernel: str, cells: int, *arguments: Any) -> None:
         blocks = planner.striding_blocks(cells, self.device.records[kernel], self.device.facts)

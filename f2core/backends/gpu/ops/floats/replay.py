@@ -24,9 +24,11 @@ class Replay:
         if recipe.workspace_bytes:
             workspace = allocate(recipe.workspace_bytes, stream, self._reclaim)
             try:
-                recipe.run(stream, (memory.address, left, right, workspace.address))
+                recipe.device.launch_prepared(
+                    stream, recipe.launches, (memory.address, left, right, workspace.address)
+                )
             finally:
                 workspace.free_in_call()
         else:
-            recipe.run(stream, (memory.address, left, right))
+            recipe.device.launch_prepared(stream, recipe.launches, (memory.address, left, right, 0))
         return FloatBlock(memory.address, *self._result, memory)

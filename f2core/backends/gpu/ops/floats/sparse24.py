@@ -65,9 +65,12 @@ def multiply(
     by_rows = b.entry_bytes == 2 and has_aligned_rows(b)
     right = b if by_rows else recipe.with_aligned_rows(b.T).T
     form = f"{b.dtype}_by_{'rows' if by_rows else 'cols'}"
-    plan = recipe.planner.sparse((rows, depth, cols), form, recipe.family, recipe.clusters)
+    shape = rows, depth, cols
+    plan = recipe.planner.sparse(shape, form, recipe.family, recipe.clusters)
+    adds_slices = recipe.clusters and recipe.planner.adds_slices(shape, plan, recipe.host_seconds)
     is_transposed = cols == 1 or abs(c.strides[0]) < abs(c.strides[1])
-    if plan.slices > 1:  # the slices lie the same way as c
+    if plan.slices > 1 and not adds_slices:
+        # The slices lie the same way as c.
         target, addend = (c.T, addend.T) if is_transposed else (c, addend)
         height, width = target.shape
         slices = recipe.allocate((plan.slices * height, width), "float32")
@@ -123,7 +126,8 @@ def _launch(
     # The copy engine stores whole chunks, even past the last column. Thin tiles do without it.
     is_mapped = has_aligned_rows(c) and plan.slices == 1 and record.most_resident == 1
     c_map = _tensor_map(c, STORED_ROWS) if is_mapped else b_map
-    recipe.launch(plan.kernel, plan.blocks, *task, b_map, c_map, int(is_mapped), loaded_cols)
+    arguments = *task, b_map, c_map, int(is_mapped), loaded_cols
+    recipe.launch(plan.kernel, plan.blocks, *arguments, cluster=1 if slice_bytes else plan.slices)
 
 
 def _tensor_map(block: FloatBlock, box_rows: int) -> tuple[int, ...]:
