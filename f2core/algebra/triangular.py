@@ -101,18 +101,12 @@ def _resized(matrix: Matrix, cols: int) -> Matrix:
 
 def _add_multipliers(lower: Matrix, steps: list[_Step], moved: Indices, top: int) -> None:
     """The steps give the pivots from `top` on. `moved` is the new order of their first rows."""
-    end, stop = lower.shape[1], top + len(moved)
-    positions = np.argsort(moved) + top
+    end, positions = lower.shape[1], np.arange(top, len(lower))
+    positions[moved] = positions[: len(moved)].copy()
     while steps:
         step = steps.pop()
         start = end - len(step.band)
-        count = stop - start  # `step.rows` is sorted, so the rows that move come first
-        taken = np.empty(count, np.int64)
-        taken[positions[step.rows[:count]] - start] = np.arange(count)
-        multipliers = step.multipliers.to(lower.device)
-        if stop < len(lower):  # a slice of the rows that stay would be a copy, so write them all
-            lower[start:, start:end] = multipliers
-        lower[start:stop, start:end] = multipliers[taken]
+        lower[positions[step.rows], start:end] = step.multipliers.to(lower.device)
         end = start
 
 
