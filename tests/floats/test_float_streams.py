@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import logging
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ import pytest
 import f2core
 from f2core import Matrix
 from f2core.backends import gpu
-from f2core.base import dlpack
+from f2core.base import dlpack, settings
 from f2core.floats import Sparse24, device_array, prune24, sgemm
 from other_library import Tensor, capture, new_stream
 from support import bits, product
@@ -90,6 +91,26 @@ def test_a_graph_repeats_calls_on_new_entries_and_keeps_its_memory(stream):
     graph.destroy()
     # The driver tells us from a thread of its own, so this asks many times.
     assert any(used_bytes() <= start or time.sleep(0.01) for _ in range(1000))
+
+
+@pytest.mark.unsanitized
+def test_a_graph_adds_slices_in_a_launch_of_its_own(stream, caplog):
+    if gpu.get(0).facts.capability != (9, 0) or settings.current().gpu_kernel not in (
+        None,
+        "wgmma",
+    ):
+        pytest.skip("only the wgmma kernel has clusters")
+    weights, values = prune24(integers(4096, 2100, 1)), integers(2100, 3, 2)
+    s, x = Sparse24(weights), Tensor(on_gpu(values))
+    with caplog.at_level(logging.DEBUG, "f2core"):
+        eager = s @ x
+        assert "float_add_slices" not in caplog.text
+        with capture(stream) as graph:
+            captured = s @ x
+        assert "float_add_slices" in caplog.text
+    graph.replay()
+    for result in eager, captured:
+        np.testing.assert_array_equal(result.to_numpy(), weights @ values)
 
 
 @pytest.mark.unsanitized

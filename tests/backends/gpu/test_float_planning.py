@@ -5,6 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from f2core.backends.gpu.plan.float_planner import (
+    CALL_HOST_SECONDS,
+    LAYER_HOST_SECONDS,
     LONGEST_SUM,
     TRANSPOSING,
     FloatPlanner,
@@ -113,3 +115,20 @@ def test_splitting_keeps_sums_short_and_temporaries_within_one_and_a_half_copies
 def test_what_is_left_to_the_default_method(facts, shape, splits):
     planner = planner_for(facts)
     assert bool(planner.tensor_sgemm(shape, None, planner.sgemm(shape, ROW_MAJOR))) == splits
+
+
+@pytest.mark.parametrize(
+    ("shape", "in_layer", "in_call"),
+    [
+        ((4096, 4096, 16), True, True),
+        ((4096, 14336, 16), False, True),
+        ((8192, 28672, 16), False, False),
+        ((4096, 4096, 17), False, False),
+    ],
+)
+def test_a_cluster_adds_the_slices_only_of_a_brief_product(shape, in_layer, in_call):
+    planner = planner_for(H100)
+    plan = planner.sparse(shape, "float16_by_cols", None, True)
+    assert plan.slices > 1
+    limits = LAYER_HOST_SECONDS, CALL_HOST_SECONDS
+    assert [planner.adds_slices(shape, plan, limit) for limit in limits] == [in_layer, in_call]

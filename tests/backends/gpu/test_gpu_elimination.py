@@ -9,6 +9,8 @@ import f2core
 from f2core import Matrix
 from f2core.backends import gpu
 from f2core.backends.gpu.ops import dense_front, live_columns
+from f2core.backends.gpu.ops.elimination import ForwardElimination
+from f2core.backends.gpu.ops.panel_update import PanelUpdates
 from f2core.backends.gpu.plan import planner, strassen_planner
 from f2core.bench.rref_suite import is_reduced_form
 from profiles import PROFILES, assert_reduces
@@ -127,6 +129,19 @@ def test_fronts_of_any_matrix(fronts, profile):
     assert all(fronts) and len(fronts) > 1 if profile == "dense" else fronts
 
 
+@pytest.mark.parametrize("shape", [(4203, 4931), (4700, 4149)])
+def test_a_front_looks_ahead_with_its_record(fronts, monkeypatch, shape):
+    monkeypatch.setattr(planner, "SHORTEST_SPLIT_SECONDS", 0)
+    monkeypatch.setattr(planner, "LOOK_AHEAD_SHARE", 9)
+    beside, search = [], PanelUpdates._search_beside
+    monkeypatch.setattr(
+        PanelUpdates, "_search_beside", lambda *a: beside.append(a[0].record) or search(*a)
+    )
+    assert_reduces(bits(*shape), "cuda")
+    assert all(fronts)
+    assert any(record is not None for record in beside)
+
+
 @pytest.mark.parametrize(
     ("column", "outcomes"), [(5, [False]), (2047, [False]), (2100, [True, False])]
 )
@@ -140,10 +155,15 @@ def test_a_front_that_misses_a_pivot_changes_nothing(fronts, column, outcomes):
 
 
 @pytest.mark.parametrize("free", [0, 1023, 1024, 1025, 2048, 2099, 2100])
-def test_the_columns_before_the_first_free_one_are_written_and_not_moved(free):
+def test_the_columns_before_the_first_free_one_are_not_moved(monkeypatch, free):
     entries = bits(2200, 2100)
     entries[:, free : free + 1] = entries[:, :free].sum(1, keepdims=True) % 2
+    widths, move = set(), ForwardElimination._move_rows
+    monkeypatch.setattr(
+        ForwardElimination, "_move_rows", lambda *a: widths.add(a[1].cols) or move(*a)
+    )
     assert_reduces(entries, "cuda")
+    assert widths == ({2100 - free // 1024 * 1024} if free < 2100 else set())
 
 
 @pytest.mark.unsanitized

@@ -141,6 +141,20 @@ def test_a_large_elimination_goes_by_blocks_that_suit_strassen_while_memory_last
     assert planner.block_width(size, 9000) == planner.block_width(9000, size) == 0
 
 
+@given(st.integers(1, 2**21), st.floats(0, 1), st.integers(2**20, 2**37))
+def test_a_front_is_whole_panels_and_leaves_room(side, share_left, available):
+    rest = max(int(side * share_left), 1)
+    width = planner.front_width(side, rest, 2 * rest, available)
+    assert width % 1024 == 0
+    assert width <= min(side / 8, rest / 4)
+    assert 3 * width**2 / 8 <= available
+
+
+def test_only_a_large_matrix_has_fronts():
+    widths = [planner.front_width(side, side, side) for side in (65535, 65536, 131071, 131072)]
+    assert widths == [0, 8192, 8192, 16384]
+
+
 def test_a_slower_card_gets_shorter_bands():
     fast, slow = (planner.band_height(2**18, 2**18, 2**18, facts) for facts in (H100, RTX))
     assert 0 < slow < fast

@@ -17,7 +17,7 @@ SPARE_ROWS = 64  # so that a random front all but surely spans the block
 def search(device: Device, streams: StreamSet, block: DeviceBlock) -> Update | None:
     """The update that turns the source rows, in order, into pivot rows. `block` is only read.
 
-    None if the front leaves some column without a pivot. There must be rows enough for a front.
+    None unless one round fills each panel with pivots. There must be rows enough for a front.
     """
     stream, width, start = streams.compute, block.cols, 0
     both = device.allocate(stream, width + SPARE_ROWS, 2 * width)

@@ -31,7 +31,7 @@ def apply(device: Device, stream: Stream, update: Update, x: DeviceBlock, top: i
     multipliers, rows = update
     for cols in planner.update_bands(multipliers.rows, len(rows), x.cols, device.facts):
         band = x.column_window(cols.start, cols.stop)
-        if cols.start:  # so that Ctrl-C leaves one band queued, at most
+        if cols.start:  # so that Ctrl-C leaves little queued
             stream.wait()
         columns = source_columns(device, stream, band, rows)
         target = band.row_window(range(top, top + multipliers.rows))

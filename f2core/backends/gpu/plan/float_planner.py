@@ -21,8 +21,8 @@ ROW_STEP_SECONDS = 72 / 3e12  # to read it from memory
 ADDING_SECONDS, ADDED_ENTRY_SECONDS = 3e-6, 4 / 3e12
 MOST_SPARSE_SLICES = 32
 ADDING_TILE_COLS = 16  # kCanAddSlices in sparse_wgmma.cu
-LARGEST_CLUSTER = 8  # that every card with clusters has
-# A product that reads A in less than this waits for the host: in a layer, and in any other call.
+LARGEST_CLUSTER = 8  # CUDA's portable limit
+# A product that reads A in less than this is bound by the host: in a layer, and in any other call.
 LAYER_HOST_SECONDS, CALL_HOST_SECONDS = 15e-6, 30e-6
 
 TRANSPOSING = "sgemm_transposing"

@@ -40,7 +40,7 @@ class Recipe:
         host_seconds: float,
     ) -> None:
         self.device, self.planner, self.family, self.clusters = device, planner, family, clusters
-        self.host_seconds = host_seconds  # work shorter than this waits for the host
+        self.host_seconds = host_seconds  # work shorter than this is bound by the host
         self.workspace_bytes = self._used = 0
         self.starts_with_clusters = False
         self._workspace = len(blocks) * STAND_IN_SPACING
