@@ -138,9 +138,9 @@ class ForwardElimination:
             return
         first = int(pivots[0]) // planner.LINE_BITS * planner.LINE_BITS
         # Up to the first column without a pivot, the result is known, and writing it costs less.
-        known = bisect.bisect(range(len(pivots)), first, key=lambda k: pivots[k] - k)
-        known = known if first + known == work.cols else known - known % planner.LINE_BITS
-        self.device.write(self.stream, "fill_identity", work.column_window(first, first + known))
+        if known := _unbroken_columns(pivots, first, work.cols):
+            identity = work.column_window(first, first + known)
+            self.device.write(self.stream, "fill_identity", identity)
         if first + known < work.cols:
             rest = work.column_window(first + known, work.cols)
             self._move_rows(rest, sources, None)
@@ -168,6 +168,14 @@ class ForwardElimination:
             else:
                 arguments = band.view(), moving.view(), indices + old.nbytes
                 device.launch_over(stream, "scatter_rows", moving.total_limbs, *arguments)
+
+
+def _unbroken_columns(pivots: Indices, first: int, cols: int) -> int:
+    """How many from `first` on all have pivots: whole cache lines, unless they reach the end."""
+    if first + len(pivots) == cols:
+        return len(pivots)
+    lasts = range(planner.LINE_BITS - 1, len(pivots), planner.LINE_BITS)
+    return planner.LINE_BITS * bisect.bisect(lasts, first, key=lambda k: pivots[k] - k)
 
 
 def _moves(sources: Indices) -> tuple[Indices, Indices]:

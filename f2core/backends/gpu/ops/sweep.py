@@ -57,6 +57,8 @@ class Sweep:
 
     def outcome(self) -> tuple[Indices, Indices]:
         """The pivot columns in order, and the row of each."""
+        if len(self.pivots) == 2:  # one round, as for a small matrix
+            return self.pivots[1], self.pivot_rows[1]
         pivots, rows = np.concatenate(self.pivots), np.concatenate(self.pivot_rows)
         if self._is_sorted:
             return pivots, rows
@@ -136,9 +138,8 @@ class Sweep:
                 queued = slots.stop
             searched, slots = queues.popleft()
             outcomes = self.search.finish_rounds(searched, slots.start, len(slots))
-            cols = range(panels[slots.start].start, panels[slots[-1]].stop)
-            if self._note_full_panels(cols, outcomes[:, 1:]):
-                start = cols.stop
+            if len(slots) > 1 and self._note_full_panels(start, outcomes[:, 1:], work.cols):
+                start = panels[slots[-1]].stop
             else:
                 start, is_complete = self._note_rounds(
                     panels[slots.start : slots.stop], outcomes, rounds
@@ -148,13 +149,14 @@ class Sweep:
         updates.finish()
         return start
 
-    def _note_full_panels(self, cols: range, sources: Indices) -> bool:
+    def _note_full_panels(self, start: int, sources: Indices, cols: int) -> bool:
         """In few steps, if each of these rounds has filled a panel, as in a dense matrix."""
-        if not self._is_dense or sources.size != len(cols) or (rows := sources.ravel()).min() < 0:
+        stop = start + sources.size
+        if not self._is_dense or stop > cols or (rows := sources.ravel()).min() < 0:
             return False
-        self.pivots.append(np.arange(self._offset + cols.start, self._offset + cols.stop))
+        self.pivots.append(np.arange(self._offset + start, self._offset + stop))
         self.pivot_rows.append(rows)
-        self.rows_left -= len(cols)
+        self.rows_left -= len(rows)
         return True
 
     def _note_rounds(self, panels: list[range], outcomes: Indices, rounds: int) -> tuple[int, bool]:
